@@ -14,7 +14,7 @@ from tilecast.encoding.probe import Video, probe
 from tilecast.sphere.orientation import cell_centres_rad, direction
 from tilecast.traces.synthetic import SYNTHETIC, ball_angles_rad
 
-WIDTH, HEIGHT, FRAME_RATE, DURATION_S = 768, 384, 24, 8
+FRAME_RATE = 24
 BALL_RADIUS_RAD = 0.22
 
 
@@ -30,25 +30,25 @@ def opened_video(video: str | PathLike[str]) -> Iterator[Video]:
         yield probe(path)
 
 
-def write_scene(path: Path) -> None:
+def write_scene(path: Path, height: int = 384, duration_s: int = 8) -> None:
     """The same bytes each time, so that a package made from it can be resumed and scored."""
     with av.open(path, "w", options={"fflags": "+bitexact"}) as container:
         options = {"preset": "ultrafast", "qp": "0", "g": str(FRAME_RATE), "threads": "1"}
         stream = container.add_stream("libx264", FRAME_RATE, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = WIDTH, HEIGHT
-        for picture in _pictures():
+        stream.width, stream.height = 2 * height, height
+        for picture in _pictures(height, 2 * height, duration_s):
             container.mux(stream.encode(picture))
         container.mux(stream.encode(None))
 
 
-def _pictures() -> Iterator[av.VideoFrame]:
+def _pictures(height: int, width: int, duration_s: int) -> Iterator[av.VideoFrame]:
     rng = np.random.default_rng(0)
-    yaw, pitch = np.moveaxis(cell_centres_rad(HEIGHT, WIDTH), -1, 0)
-    rays = direction(cell_centres_rad(HEIGHT, WIDTH)).astype(np.float32)
+    yaw, pitch = np.moveaxis(cell_centres_rad(height, width), -1, 0)
+    rays = direction(cell_centres_rad(height, width)).astype(np.float32)
     is_sky = pitch > 0.3 + 0.08 * np.sin(3 * yaw) + 0.03 * np.sin(11 * yaw)
-    clouds, soil, ripples = (_texture(rng, smoothness) for smoothness in (1.7, 0.9, 0.9))
-    for frame in range(FRAME_RATE * DURATION_S):
+    clouds, soil, ripples = (_texture(rng, height, width, each) for each in (1.7, 0.9, 0.9))
+    for frame in range(FRAME_RATE * duration_s):
         # Two patterns that slide over each other can't be predicted from the frame before.
         ground = 110 + 20 * soil + 7 * np.roll(ripples, frame, axis=1)
         luma = np.where(is_sky, 185 + 16 * np.roll(clouds, -frame, axis=1), ground)
@@ -58,12 +58,12 @@ def _pictures() -> Iterator[av.VideoFrame]:
         blue = np.where(is_ball, 90, np.where(is_sky, 148, 108))[::2, ::2]
         red = np.where(is_ball, 190, np.where(is_sky, 116, 120))[::2, ::2]
         planes = np.concatenate([np.clip(plane, 16, 235).ravel() for plane in (luma, blue, red)])
-        yield av.VideoFrame.from_ndarray(planes.astype(np.uint8).reshape(-1, WIDTH), "yuv420p")
+        yield av.VideoFrame.from_ndarray(planes.astype(np.uint8).reshape(-1, width), "yuv420p")
 
 
-def _texture(rng: np.random.Generator, smoothness: float) -> Floats:
+def _texture(rng: np.random.Generator, height: int, width: int, smoothness: float) -> Floats:
     """Noise of unit variance whose amplitude falls with frequency, as in natural pictures."""
-    frequency = np.hypot(np.fft.fftfreq(HEIGHT)[:, None], np.fft.rfftfreq(WIDTH))
-    spectrum = np.fft.rfft2(rng.standard_normal((HEIGHT, WIDTH)))
+    frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
+    spectrum = np.fft.rfft2(rng.standard_normal((height, width)))
     noise = np.fft.irfft2(spectrum / (frequency + 0.01) ** smoothness)
     return (noise / noise.std()).astype(np.float32)

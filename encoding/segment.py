@@ -15,14 +15,18 @@ def encode_segment(video: Video, recipe: Recipe, segment: int) -> EncodedSegment
     meter = ErrorMeter(recipe, manifest, segment)
     files: dict[str, bytes] = {}
     initializations: dict[str, bytes] = {}
+    encoded: dict[object, tuple[bytes, bytes]] = {}  # a 1x1 grid's tile is the whole picture
     for ladder in (*manifest.tiles, (*manifest.whole, manifest.fallback)):
         region = ladder[0].region
         original = source.cropped(region)
         for each in ladder:
-            pictures = original.scaled(*each.size)
-            initialization, media = hevc.encode(
-                pictures, each.qp, recipe.preset, video.colour, recipe.timeline, segment
-            )
+            key = region, each.size, each.qp
+            if key not in encoded:
+                pictures = original.scaled(*each.size)
+                encoded[key] = hevc.encode(
+                    pictures, each.qp, recipe.preset, video.colour, recipe.timeline, segment
+                )
+            initialization, media = encoded[key]
             if initializations.setdefault(each.initialization, initialization) != initialization:
                 raise RunError(f"x265 gave {each.id} other parameter sets than streams of its size")
             files[each.segment_path(segment)] = media
