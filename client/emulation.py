@@ -2,49 +2,51 @@
 
 from collections.abc import Iterator
 
-from tilecast.arrays import Ints
-from tilecast.client.player import Action, Fetch, Player
+from tilecast.client.buffer import Fetch
+from tilecast.client.player import Played, Player
+from tilecast.client.policies.interface import Situation
 from tilecast.client.session import Session
-from tilecast.delivery.link import Link
+from tilecast.delivery.link import HEADER_BYTES, Carrier, Link
+from tilecast.delivery.wire import Wire
+from tilecast.errors import RunError
+
+Action = Fetch | Situation | Played
 
 
 class Emulation:
     def __init__(self, session: Session) -> None:
-        self._player = Player(session)
-        self._link = Link[Fetch](session.capacity, session.rtt_s, session.settings.connections)
-        self._bodies: dict[Fetch, bytes] = {}
-
-    @property
-    def finished(self) -> bool:
-        return self._player.finished
+        connections = session.settings.connections
+        self.link: Carrier[Fetch] = (
+            Link(session.capacity, session.rtt_s, connections)
+            if session.capacity
+            else Wire(session.rtt_s, connections)
+        )
+        self.player = Player(session, self.link)
 
     @property
     def next_event_s(self) -> float:
-        return min(self._player.next_event_s, self._link.next_event_s)
+        return min(self.player.wake_s, self.link.next_event_s)
 
     def answer(self, fetch: Fetch, body: bytes) -> None:
         """Hand in the server's response. The player gets it once it has crossed the link."""
-        self._bodies[fetch] = body
-        self._link.answer(fetch, len(body))
-
-    def decide(self, qualities: Ints) -> None:
-        self._player.decide(qualities)
+        if fetch.size_bytes not in (None, len(body) + HEADER_BYTES):
+            listed = (fetch.size_bytes or 0) - HEADER_BYTES
+            raise RunError(f"{fetch.path} has {len(body)} bytes; the package lists {listed}")
+        fetch.body = body
+        self.link.answer(fetch, len(body))
 
     def advance(self, to_s: float) -> Iterator[Action]:
         """Run up to a time. Each event happens at its own moment, however late this is called."""
-        while True:
-            now_s = min(to_s, self.next_event_s)
-            for fetch in self._link.advance(now_s):
-                self._player.receive(fetch, self._bodies.pop(fetch))
-            for action in self._player.poll(now_s):
-                if isinstance(action, Fetch):
-                    self._link.enqueue(action)
-                else:
-                    yield action
-            for fetch in self._link.dispatch():
+        link, player = self.link, self.player
+        while not player.finished:
+            for fetch, charged_bytes in link.advance(min(to_s, player.wake_s)):
+                player.receive(fetch, charged_bytes)
+            yield from player.poll()
+            sent, link.sent = link.sent, []
+            for fetch in sent:
                 if fetch.body is None:
                     yield fetch
                 else:
                     self.answer(fetch, fetch.body)
-            if now_s == to_s:
+            if link.now_s >= to_s and self.next_event_s > to_s:
                 return

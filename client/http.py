@@ -7,13 +7,15 @@ network or solver that is slower than the model delays the session by the differ
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from tilecast.client.buffer import Fetch
 from tilecast.client.emulation import Emulation
-from tilecast.client.player import Fetch, Played
-from tilecast.client.policies import Situation
+from tilecast.client.player import Played
+from tilecast.client.policies.interface import Policy, Situation
 from tilecast.client.recorder import Recorder
 from tilecast.client.remote import RemotePackage
 from tilecast.client.session import Session
@@ -23,29 +25,30 @@ async def play(
     session: Session, media: RemotePackage, tables: RemotePackage, recorder: Recorder
 ) -> None:
     """`tables` is the same package, on a connection that is neither shaped nor counted."""
-    unscored: asyncio.Queue[Played | None] = asyncio.Queue()
-    scoring: list[Played] = []
+    unscored: deque[Played] = deque()
+    turn = asyncio.Lock()
 
     async def score() -> None:
-        while played := await unscored.get():
-            scoring.append(played)
-            table = await tables.read(session.package.recipe.errors_path(played.segment))
-            recorder.add(scoring.pop(), table)
+        async with turn:
+            table = await tables.read(session.package.recipe.errors_path(unscored[0].segment))
+            # Off the loop, since a segment ends just when late tiles are being asked for.
+            await asyncio.to_thread(recorder.scorer.viewed, unscored[0].segment, lambda _: table)
+            recorder.add(unscored.popleft(), lambda _: table)
+
+    def on_played(played: Played) -> None:
+        unscored.append(played)
+        if session.capacity:
+            tasks.create_task(score())
 
     try:
         async with asyncio.TaskGroup() as tasks:
-            playing = tasks.create_task(_drive(session, media, tasks, unscored.put_nowait))
-            if session.capacity is None:
-                await playing  # the real network is the link, and tables would compete for it
-            tasks.create_task(score())
-            await playing
-            unscored.put_nowait(None)
+            await _drive(session, media, tasks, on_played)
+        while unscored:  # the real network was the link, and tables would have competed for it
+            await score()
     except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__
     finally:
-        while not unscored.empty() and (played := unscored.get_nowait()):
-            scoring.append(played)
-        for played in scoring:
+        for played in unscored:
             recorder.add(played, None)
 
 
@@ -57,27 +60,36 @@ async def _drive(
 ) -> None:
     emulation = Emulation(session)
     results: asyncio.Queue[Callable[[], None]] = asyncio.Queue()
+    fetching: dict[Fetch, asyncio.Task[None]] = {}
     clock = asyncio.get_running_loop().time
     start = clock()
 
     async def fetch(request: Fetch) -> None:
-        results.put_nowait(partial(emulation.answer, request, await media.read(request.path)))
+        def on_progress(body_bytes: int) -> None:
+            results.put_nowait(partial(emulation.link.trickle, request, body_bytes))
+
+        body = await media.read(request.path, None if session.capacity else on_progress)
+        del fetching[request]
+        results.put_nowait(partial(emulation.answer, request, body))
 
     async def decide(situation: Situation) -> None:
+        assert isinstance(session.policy, Policy)
         qualities = await asyncio.to_thread(session.policy.choose, situation)
-        results.put_nowait(partial(emulation.decide, qualities))
+        results.put_nowait(partial(emulation.player.decide, qualities))
 
     def advance(to_s: float) -> None:
         for action in emulation.advance(to_s):
             match action:
                 case Fetch():
-                    tasks.create_task(fetch(action))
+                    fetching[action] = tasks.create_task(fetch(action))
                 case Situation():
                     tasks.create_task(decide(action))
                 case Played():
                     on_played(action)
+        for request in [each for each in fetching if each.is_abandoned]:
+            fetching.pop(request).cancel()  # which closes its connection
 
-    while not emulation.finished:
+    while not emulation.player.finished:
         hand_in, due = None, start + emulation.next_event_s
         with suppress(TimeoutError):
             async with asyncio.timeout_at(due if math.isfinite(due) else None):

@@ -1,25 +1,41 @@
-"""The buffer, and the clock of what is on screen."""
+"""The clock of what is on screen."""
+
+from tilecast.dash.timeline import Timeline
+
+INSTANT_S = 1e-9  # times that differ by rounding alone are the same
 
 
 class Playback:
-    """Plays from the moment that the first segment is whole, and stalls when the buffer is dry."""
+    """Each segment plays when the one before it ends, or stalls until it is playable."""
 
-    def __init__(self, start_s: float) -> None:
-        self.startup_s: float | None = None
-        self.runs_dry_s = 0.0  # on the session's clock
-        self._buffered_to_s = start_s  # in media time
+    def __init__(self, timeline: Timeline, segments: range) -> None:
+        self._timeline = timeline
+        self._segment_s = timeline.segment_s
+        self._buffered_to_s = timeline.start_s(segments[0])  # in media time
+        self._runs_dry_s = 0.0  # on the session's clock
+        self.has_started = False
+        self.awaited = segments[0]  # the first that is not yet playable
+        self.starts_s: dict[int, float] = {}
+        self.ends_s: dict[int, float] = {}
+        self.stalls_s: dict[int, float] = {}
 
-    def add(self, now_s: float, length_s: float) -> float:
-        """Append a segment. Returns how long playback stalled while waiting for it."""
-        if self.startup_s is None:
-            self.startup_s = self.runs_dry_s = now_s
-        stall_s = max(0.0, now_s - self.runs_dry_s)
-        self.runs_dry_s += stall_s + length_s
+    def add(self, now_s: float) -> None:
+        """The awaited segment has become playable."""
+        segment, length_s = self.awaited, self._timeline.length_s(self.awaited)
+        start_s = self.starts_s[segment] = max(now_s, self._runs_dry_s)
+        self.stalls_s[segment] = start_s - self._runs_dry_s if self.has_started else 0.0
+        self._runs_dry_s = self.ends_s[segment] = start_s + length_s
         self._buffered_to_s += length_s
-        return stall_s
-
-    def buffer_s(self, now_s: float) -> float:
-        return max(0.0, self.runs_dry_s - now_s)
+        self.has_started = True
+        self.awaited += 1
 
     def position_s(self, now_s: float) -> float:
-        return self._buffered_to_s - self.buffer_s(now_s)
+        return self._buffered_to_s - max(0.0, self._runs_dry_s - now_s)
+
+    def segment_at(self, now_s: float) -> int:
+        """The one that is playing, or that playback is waiting for."""
+        return int((self.position_s(now_s) + INSTANT_S) / self._segment_s)
+
+    def until_s(self, segment: int, now_s: float) -> float:
+        """How long until a segment begins, if nothing stalls. It is negative once it has."""
+        return segment * self._segment_s - self.position_s(now_s)

@@ -1,102 +1,93 @@
 """Scoring each segment as it plays, and summing up the session."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from tilecast.arrays import Floats
-from tilecast.client.player import Played, wire_bytes
+from tilecast.client.player import Played
 from tilecast.client.results import Run, SegmentResult, Summary
 from tilecast.client.run_folder import RunWriter
+from tilecast.client.scorer import Scorer
 from tilecast.client.session import Session
-from tilecast.dash.sidecars import Errors
 from tilecast.delivery.link import HEADER_BYTES
-from tilecast.quality.error_table import ViewedErrors
 
 OnSegment = Callable[[SegmentResult], None]
+_version = cache(version)
 
 
 class Recorder:
     def __init__(
         self,
         session: Session,
-        inputs: Mapping[str, str],
-        writer: RunWriter | None,
-        on_segment: OnSegment | None,
+        scorer: Scorer,
+        writer: RunWriter | None = None,
+        on_segment: OnSegment | None = None,
     ) -> None:
+        self.scorer = scorer
         self._session = session
-        self._timeline = session.package.manifest.timeline
-        self._provenance: dict[str, Any] = {
-            **inputs,
-            **session.settings.model_dump(mode="json"),
-            "driver": session.driver,
-            "media": session.package.recipe.media,
-            "header_bytes": HEADER_BYTES,
-            "tilecast": version("tilecast"),
-        }
+        self._timeline = session.timeline
         self._writer = writer
         self._on_segment = on_segment
         self._started = time.perf_counter()
         self._wall_s = 0.0
         self._segments: list[SegmentResult] = []
         self._frames_db: list[Floats] = []
+        self._media_bytes = 0
         self._peak_decoders = 0
         self._link_limited = False
 
-    def add(self, played: Played, table: bytes | None) -> None:
-        manifest = self._session.package.manifest
-        angles_rad = self._session.viewer.head.at(self._timeline.frame_times_s(played.segment))
-        stream_of = np.empty(manifest.grid.shape, int)
-        for index, stream in enumerate(played.streams):
-            stream_of[manifest.grid.within(stream.region)] = index
-        by_tile = [played.streams[index] for index in stream_of.ravel()]
-
-        frames_db = wasted_bytes = None
-        if table is not None:
-            recipe = self._session.package.recipe
-            errors = Errors.parse(table, recipe, manifest, played.segment)
-            viewed = ViewedErrors.reduce(errors, recipe, angles_rad, self._session.view)
-            frames_db = viewed.ws_psnr_db(np.array([[manifest.layer_of[s.id] for s in by_tile]]))
-            self._frames_db.append(frames_db)
-            seen = {by_tile[tile].id for tile in np.flatnonzero(viewed.in_view.any(axis=0))}
-            unseen = (s.segment_path(played.segment) for s in played.streams if s.id not in seen)
-            wasted_bytes = wire_bytes(played.files[path] for path in unseen)
-
+    def add(self, played: Played, read: Callable[[str], bytes] | None) -> None:
+        """`read` gives the package's error table. Without it, the segment is logged unscored."""
+        showing, decision = self.scorer.on_screen(played), played.decision
+        seen = self.scorer.see(played, showing, read) if read else None
+        qps = [f.stream.qp if f.stream and f.region is not None else None for f, _ in played.shown]
         result = SegmentResult(
             segment=played.segment,
-            ws_psnr_db=None if frames_db is None else round(float(frames_db.mean()), 4),
-            bytes=wire_bytes(played.files.values()),
-            wasted_bytes=wasted_bytes,
-            target_bps=round(played.target_bps),
-            throughput_bps=round(played.throughput_bps),
-            buffer_s=round(played.buffer_s, 6),
+            ws_psnr_db=round(float(seen.frames_db.mean()), 4) if seen else None,
+            bytes=sum(each.charged_bytes for each in played.fetched),
+            wasted_bytes=seen.wasted_bytes if seen else None,
+            target_bps=round(decision.target_bps),
+            throughput_bps=round(decision.throughput_bps),
+            buffer_s=round(decision.buffer_s, 6),
             stall_s=round(played.stall_s, 6),
-            decide_ms=round(played.decide_s * 1000, 3),
-            requested_s=round(played.requested_s, 6),
+            decide_ms=round(decision.decide_s * 1000, 3),
+            requested_s=round(decision.requested_s, 6),
             shown_s=round(played.shown_s, 6),
-            over_budget=bool(played.over_budget),
+            over_budget=decision.over_budget,
             reads_future=self._session.viewer.reads_future,
-            qps=tuple(stream.qp for stream in by_tile),
+            spread_db=round(seen.spread_db, 4) if seen else None,
+            fallback_share=round(seen.fallback_share, 5) if seen else None,
+            requests=len(played.fetched),
+            abandoned=sum(each.is_abandoned for each in played.fetched),
+            qps=tuple(qps[index] for index in showing[-1].tolist()),
         )
         self._segments.append(result)
-        self._peak_decoders = max(self._peak_decoders, len(played.streams))
-        self._link_limited |= self._was_limited(played)
+        if seen:
+            self._frames_db.append(seen.frames_db)
+        media = (each.charged_bytes - HEADER_BYTES for each in played.fetched if each.stream)
+        self._media_bytes += sum(media)
+        self._peak_decoders = max(self._peak_decoders, len(played.shown))
+        self._link_limited = self._link_limited or self._was_limited(played)
         self._wall_s = round(time.perf_counter() - self._started, 3)
         if self._writer:
-            self._writer.add(played, result, angles_rad, frames_db)
+            angles_rad = self.scorer.angles_rad(played.segment)
+            self._writer.add(played, result, angles_rad, seen.frames_db if seen else None)
         if self._on_segment:
             self._on_segment(result)
 
     def _was_limited(self, played: Played) -> bool:
         """Whether the link could not have carried the best quality in real time."""
-        capacity, from_s = self._session.capacity, played.requested_s
+        capacity, from_s = self._session.capacity, played.decision.requested_s
         if capacity is None or played.stall_s:
             return True
-        to_s = from_s + self._timeline.length_s(played.segment)
-        return capacity.bits_by(to_s) - capacity.bits_by(from_s) < 8 * played.best_bytes
+        length_s = self._timeline.length_s(played.segment)
+        carried_bps = (capacity.bits_by(from_s + length_s) - capacity.bits_by(from_s)) / length_s
+        return bool(carried_bps < self._session.menu.ladder_bps[played.segment, 0])
 
     def run(self) -> Run:
         """The session so far."""
@@ -104,10 +95,21 @@ class Recorder:
         frames_db = np.concatenate([np.empty(0), *self._frames_db])
         frames = sum(len(self._timeline.frames_of(row.segment)) for row in rows)
         link_limited = self._link_limited if session.capacity and rows else None
+        segments_db = [row.ws_psnr_db for row in rows if row.ws_psnr_db is not None]
+        is_scored = frames_db.size > 0
+        tails_db = np.percentile(frames_db, [1, 5]).round(4).tolist() if is_scored else [None] * 2
+        provenance: dict[str, Any] = {
+            **session.inputs,
+            **session.settings.model_dump(mode="json"),
+            "driver": session.driver,
+            "media": session.package.recipe.media,
+            "header_bytes": HEADER_BYTES,
+            "tilecast": _version("tilecast"),
+        }
         summary = Summary(
             complete=len(self._frames_db) == len(session.viewer.segments),
-            ws_psnr_db=round(frames_db.mean(), 4) if frames_db.size else None,
-            ws_psnr_p5_db=round(float(np.percentile(frames_db, 5)), 4) if frames_db.size else None,
+            ws_psnr_db=round(frames_db.mean(), 4) if is_scored else None,
+            ws_psnr_p5_db=tails_db[1],
             stall_s=round(sum(row.stall_s for row in rows), 6),
             startup_s=rows[0].shown_s if rows else None,
             played_s=self._timeline.seconds(frames),
@@ -119,9 +121,22 @@ class Recorder:
             reads_future=self._session.viewer.reads_future,
             training_viewer=session.viewer.was_trained_on,
             notes=self._notes(link_limited),
-            **self._provenance,
+            ws_psnr_p1_db=tails_db[0],
+            spread_db=self._mean("spread_db"),
+            switches_db=round(np.abs(np.diff(segments_db)).sum(), 4) if is_scored else None,
+            fallback_share=self._mean("fallback_share"),
+            media_bytes=self._media_bytes,
+            requests=sum(row.requests for row in rows),
+            abandoned=sum(row.abandoned for row in rows),
+            **provenance,
         )
         return Run(summary, list(rows), frames_db)
+
+    def _mean(self, column: str) -> float | None:
+        """Over the frames that were scored."""
+        values = [getattr(row, column) for row in self._segments if row.ws_psnr_db is not None]
+        weights = list(map(len, self._frames_db))
+        return round(float(np.average(values, weights=weights)), 5) if values else None
 
     def _notes(self, link_limited: bool | None) -> list[str]:
         viewer, timeline = self._session.viewer, self._timeline

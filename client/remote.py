@@ -1,6 +1,7 @@
 """A package on an HTTP server."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 
@@ -8,8 +9,7 @@ import aiohttp
 from yarl import URL
 
 from tilecast.dash.mpd import read_mpd
-from tilecast.dash.package import MANIFEST, MAPS, RECIPE, Package
-from tilecast.dash.sidecars import Maps
+from tilecast.dash.package import MANIFEST, RECIPE, Package, PackageFiles
 from tilecast.errors import InputError, RunError
 
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
@@ -40,7 +40,7 @@ class RemotePackage:
         self._http = http
         self._manifest = manifest
 
-    async def read(self, name: str) -> bytes:
+    async def read(self, name: str, on_progress: Callable[[int], None] | None = None) -> bytes:
         url = self._manifest if name == MANIFEST else self._manifest.join(URL(name))
         try:
             # A redirect would be a round trip that the link is not charged for.
@@ -48,7 +48,12 @@ class RemotePackage:
                 if response.status != HTTPStatus.OK:
                     kind = NotFoundError if response.status == HTTPStatus.NOT_FOUND else RunError
                     raise kind(f"{public(url)} answered with HTTP {response.status}")
-                return await response.read()
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if on_progress:
+                        on_progress(len(body))
+                return bytes(body)
         except TimeoutError:
             raise RunError(f"{public(url)} did not answer in time") from None
         except aiohttp.ClientConnectorError as error:
@@ -59,19 +64,32 @@ class RemotePackage:
         except aiohttp.ClientError:
             raise RunError(f"the response from {public(url)} broke off, or is not HTTP") from None
 
-    async def describe(self) -> Package:
+    async def optional(self, name: str) -> bytes | None:
         try:
-            mpd = await self.read(MANIFEST)
-            read_mpd(mpd, public(self._manifest))
-            return Package.parse(mpd, await self.read(RECIPE), public(self._manifest.parent))
-        except NotFoundError as error:
-            raise InputError(f"{error}: there is no Tilecast package at that address") from None
-
-    async def maps(self, package: Package) -> Maps | None:
-        try:
-            return package.maps(await self.read(MAPS))
+            return await self.read(name)
         except NotFoundError:
             return None
+
+    async def files(self) -> PackageFiles:
+        """For use from another thread, while this loop runs."""
+        try:
+            manifest = read_mpd(await self.read(MANIFEST), public(self._manifest))
+            package = Package.of(manifest, await self.read(RECIPE), public(self._manifest.parent))
+        except NotFoundError as error:
+            raise InputError(f"{error}: there is no Tilecast package at that address") from None
+        return _Blocking(self, package, public(self._manifest))
+
+
+class _Blocking(PackageFiles):
+    def __init__(self, remote: RemotePackage, package: Package, name: str) -> None:
+        self.package, self.name = package, name
+        self._remote, self._loop = remote, asyncio.get_running_loop()
+
+    def read(self, name: str) -> bytes:
+        return asyncio.run_coroutine_threadsafe(self._remote.read(name), self._loop).result()
+
+    def optional(self, name: str) -> bytes | None:
+        return asyncio.run_coroutine_threadsafe(self._remote.optional(name), self._loop).result()
 
 
 @asynccontextmanager

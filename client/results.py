@@ -26,7 +26,11 @@ class SegmentResult:
     shown_s: float
     over_budget: bool
     reads_future: bool
-    qps: tuple[int, ...]  # of each tile
+    spread_db: float | None
+    fallback_share: float | None
+    requests: int
+    abandoned: int
+    qps: tuple[int | None, ...]  # of each tile at the segment's end; None where the fallback showed
 
 
 class Summary(Document):
@@ -50,6 +54,13 @@ class Summary(Document):
     training_viewer: bool
     notes: list[str]
     fov_deg: tuple[float, float]
+    ws_psnr_p1_db: float | None = None
+    spread_db: float | None = None
+    switches_db: float | None = None
+    fallback_share: float | None = None
+    media_bytes: int | None = None
+    requests: int | None = None
+    abandoned: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,13 +42,15 @@ class RunWriter:
     def add(
         self, played: Played, result: SegmentResult, angles_rad: Floats, frames_db: Floats | None
     ) -> None:
-        for path, body in played.files.items():
-            self._received.writestr(path, body)
+        whole = {each.path: each.body for each in played.fetched if not each.is_abandoned}
+        for path, body in whole.items():
+            self._received.writestr(path, body or b"")
         frames = self._timeline.frames_of(played.segment)
         scores = [None] * len(frames) if frames_db is None else frames_db.round(4).tolist()
         poses = np.degrees(angles_rad).round(5).T.tolist()
         self._append(FRAMES, zip(frames, *poses, scores, strict=True))
-        self._append(SHOWN, ([played.segment, frames[0], each.id] for each in played.streams))
+        shown = ((frames[first], fetch.stream.id) for fetch, first in played.shown if fetch.stream)
+        self._append(SHOWN, ([played.segment, *each] for each in shown))
         *values, qps = asdict(result).values()
         self._append(SEGMENTS, [[int(v) if isinstance(v, bool) else v for v in (*values, *qps)]])
 

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from tilecast.options import FieldOfView, Settings
+from tilecast.plugins import name_of
 from tilecast.traces.profiles import LEAST_BPS, parse_rate_bps
+
+POLICIES = ("expected", "ilp", "monolithic", "viewport", "two-tier", "flare")
+RATE_RULES = ("buffer", "bola", "mpc")
 
 
 def _rate(value: Any) -> Any:
@@ -14,13 +18,35 @@ def _rate(value: Any) -> Any:
 
 
 Rate = Annotated[float, BeforeValidator(_rate)]
+Pluggable = Annotated[Any, PlainSerializer(name_of)]
+"""A name, a path, a class or an object."""
 
 
 class StreamSettings(Settings):
-    policy: Literal["monolithic", "ilp"] = "ilp"
-    """how qualities are chosen"""
-    predictor: Annotated[str, BeforeValidator(str)] = "heatmap"
-    """static, linear, kalman, lstm, hnet, hsmf, heatmap, a model file, or oracle (reads ahead)"""
+    policy: Pluggable = "expected"
+    """expected, ilp, monolithic, viewport, two-tier, flare, or a plug-in like my.py:Mine"""
+    predictor: Pluggable = "heatmap"
+    """static, linear, kalman, lstm, hnet, hsmf, heatmap, oracle, a model file, or a plug-in"""
+    rate_rule: Pluggable = "buffer"
+    """buffer, bola, mpc, or a plug-in; expected and flare have their own"""
+    fallback: bool | None = None
+    """buffer the fallback stream (default: on for expected, two-tier and flare)"""
+    fallback_buffer_s: float = Field(30.0, gt=0, le=3600)
+    """how far ahead the fallback is buffered, in seconds"""
+    skip: bool | None = None
+    """let tiles go unfetched, for the fallback to fill (default: on with the fallback)"""
+    lead_s: float = Field(0.0, ge=0, le=30)
+    """expected: have each tile this many seconds before its segment plays"""
+    margin_deg: float | None = Field(None, ge=0, le=90)
+    """viewport, two-tier: degrees added on each side of the view (default: 0, 15)"""
+    blur_deg: float = Field(15.0, ge=0, le=360)
+    """the doubt given to a predictor that states none, in degrees for each second ahead"""
+    decoders: int | None = Field(None, ge=1)
+    """the most streams that can play at once, the fallback included (default: no limit)"""
+    decoder_speed: float = Field(4.0, ge=1.01, le=1e6)
+    """how many times faster than real time a late tile catches up"""
+    pose_latency_ms: float = Field(0.0, ge=0, le=10_000)
+    """how old the head's pose is when the player gets it, in ms"""
     crowd: Path | None = None
     """heatmap: a folder with earlier viewers of the video"""
     fov_deg: FieldOfView = (100, 100)
@@ -40,15 +66,17 @@ class StreamSettings(Settings):
     buffer_target_s: float | None = Field(None, gt=0)
     """the buffer that rate control aims for, in seconds (default: a segment and 1.5)"""
     buffer_max_s: float | None = Field(None, gt=0)
-    """request nothing while the buffer is above this (default: the target and 0.5)"""
+    """request nothing while the buffer is above this (default: the target and 0.5, or 10)"""
     rate_floor_bps: Annotated[Rate, Field(ge=0)] = 200_000
     """the least target rate, in bit/s"""
     throughput_window_s: float = Field(3.0, gt=0)
     """seconds over which throughput is averaged"""
     decision_ms: float | None = Field(None, ge=0, le=10_000)
-    """how long the headset takes to decide (default: 100 for ilp, 10 for monolithic)"""
+    """ms that the headset takes to decide (default: 100 for ilp, 2 for a scheduler, or 10)"""
     nu: float = Field(0.2, ge=0, le=100)
     """ilp: the weight of the spatial variance"""
+    solver: Literal["highs", "fast"] = "highs"
+    """ilp: Pyomo and HiGHS, or Tilecast's own solver of the same problem"""
     solver_gap: float = Field(1e-3, ge=0, lt=1)
     """ilp: stop within this share of the optimum"""
     solver_nodes: int = Field(500, ge=1, lt=2**31)

@@ -12,9 +12,8 @@ from tilecast.client.results import Run
 from tilecast.client.run_folder import RunWriter
 from tilecast.client.session import Session
 from tilecast.client.settings import StreamSettings
-from tilecast.client.viewer import Viewer
+from tilecast.client.stage import Stage
 from tilecast.dash.package import PackageFolder
-from tilecast.predictors.registry import Chosen
 from tilecast.traces.read import Source
 
 
@@ -47,13 +46,20 @@ def stream(
             )
         )
     chosen = StreamSettings.checked(**settings)
-    folder = PackageFolder(Path(package))
-    predictor = Chosen.named(chosen.predictor)
-    maps = folder.maps() if predictor.uses_maps else None
-    viewer = Viewer.arrange(head, folder.package.recipe, predictor, maps, chosen)
-    session = Session.arrange(folder.package, "virtual", viewer, bandwidth, chosen)
-    with _recording(session, (package, head, bandwidth), out, on_segment) as recorder:
-        virtual.play(session, folder, recorder)
+    return stream_on(Stage(PackageFolder(Path(package)), head), bandwidth, chosen, out, on_segment)
+
+
+def stream_on(
+    stage: Stage,
+    bandwidth: Source,
+    settings: StreamSettings,
+    out: Source | None = None,
+    on_segment: OnSegment | None = None,
+) -> Run:
+    """One of a stage's sessions, in virtual time."""
+    session = stage.session("virtual", bandwidth, settings)
+    with _recording(stage, session, out, on_segment) as recorder:
+        virtual.play(stage, session, recorder)
     return recorder.run()
 
 
@@ -74,29 +80,23 @@ async def stream_async(
         remote.connected(address, 1) as tables,
         remote.connected(address, chosen.connections) as media,
     ):
-        package, predictor = await tables.describe(), Chosen.named(chosen.predictor)
-        maps = await tables.maps(package) if predictor.uses_maps else None
-        viewer = Viewer.arrange(head, package.recipe, predictor, maps, chosen)
-        session = Session.arrange(package, "http", viewer, bandwidth, chosen)
-        inputs = remote.public(address), head, bandwidth
-        with _recording(session, inputs, out, on_segment) as recorder:
+        stage = Stage(await tables.files(), head)
+        session = await asyncio.to_thread(stage.session, "http", bandwidth, chosen)
+        await asyncio.to_thread(virtual.rehearse, session)
+        with _recording(stage, session, out, on_segment) as recorder:
             await http.play(session, media, tables, recorder)
     return recorder.run()
 
 
 @contextmanager
 def _recording(
-    session: Session,
-    inputs: tuple[Source, Source, Source],
-    out: Source | None,
-    on_segment: OnSegment | None,
+    stage: Stage, session: Session, out: Source | None, on_segment: OnSegment | None
 ) -> Iterator[Recorder]:
-    names = dict(zip(("package", "head", "bandwidth"), map(str, inputs), strict=True))
     if out is None:
-        yield Recorder(session, names, None, on_segment)
+        yield Recorder(session, stage.scorer(session), None, on_segment)
         return
     writer = RunWriter(Path(out), session.package, session.settings.overwrite)
-    recorder = Recorder(session, names, writer, on_segment)
+    recorder = Recorder(session, stage.scorer(session), writer, on_segment)
     try:
         writer.summarise(recorder.run().summary)
         yield recorder

@@ -15,7 +15,7 @@ from tilecast.predictors.interface import Scene
 from tilecast.predictors.registry import Chosen
 from tilecast.traces.folder import read_folder
 from tilecast.traces.head import HeadTrace
-from tilecast.traces.read import Source, read_head
+from tilecast.traces.read import Source
 
 HOLD_S = 0.25  # a head trace may start this late or end this early; its end poses are held
 
@@ -34,13 +34,14 @@ class Viewer:
     @classmethod
     def arrange(
         cls,
+        trace: HeadTrace,
         source: Source,
         recipe: Recipe,
         chosen: Chosen,
         maps: Maps | None,
         settings: StreamSettings,
     ) -> Self:
-        trace, timeline = read_head(source), recipe.timeline
+        timeline = recipe.timeline
         offsets_s = settings.head_offset_s, trace.offset_s, recipe.start_s
         offset_s = next(each for each in offsets_s if each is not None)
         shift_s = offset_s - recipe.start_s

@@ -12,8 +12,8 @@ from tilecast.encoding.plan import plan
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import encode_segment, memory_bytes
 from tilecast.encoding.settings import PrepareSettings
-from tilecast.encoding.workers import default_jobs, in_parallel
 from tilecast.progress import Progress, silent
+from tilecast.workers import default_jobs, in_parallel
 
 
 def prepare(

@@ -18,12 +18,21 @@ _TOUCH_LINES = 32
 _CHUNK = 1024
 
 
-def touched(poses_rad: Floats, grid: Grid, view: Viewport) -> Bools:
-    """Which rectangles are in view. Shapes: [..., 3] -> [..., rows, columns]."""
+def shares_of(poses_rad: Floats, grid: Grid, view: Viewport) -> Floats:
+    """Each rectangle's share of the viewport. Shapes: [..., 3] -> [..., rows, columns]."""
     poses = poses_rad.reshape(-1, 3)
     chunks = np.split(poses, range(_CHUNK, len(poses), _CHUNK))
-    seen = np.concatenate([view.coverage(chunk, grid, _TOUCH_LINES) > 0 for chunk in chunks])
-    return seen.reshape(*poses_rad.shape[:-1], *grid.shape)
+    seen = np.concatenate([view.coverage(chunk, grid, _TOUCH_LINES) for chunk in chunks])
+    return _summing_to_one(seen).reshape(*poses_rad.shape[:-1], *grid.shape)
+
+
+def touched(poses_rad: Floats, grid: Grid, view: Viewport) -> Bools:
+    """Which rectangles are in view. Shapes: [..., 3] -> [..., rows, columns]."""
+    return shares_of(poses_rad, grid, view) > 0
+
+
+def _summing_to_one(maps: Floats) -> Floats:
+    return maps / np.maximum(maps.sum(axis=(-2, -1), keepdims=True), 1e-30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +44,25 @@ class Spread:
     scales_rad: Floats  # the same
 
     def in_view(self, grid: Grid, view: Viewport) -> Floats:
+        return np.minimum(self._mean_of(_seen_from_each_bin(grid, view), grid), 1)
+
+    def shares(self, grid: Grid, view: Viewport) -> Floats:
+        return self._mean_of(_shares_from_each_bin(grid, view), grid)
+
+    def _mean_of(self, table: Floats, grid: Grid) -> Floats:
+        """The expected value of something that is known for each bin and rectangle."""
         *shape, components = self.weights.shape
         weights = self.weights.reshape(-1, components, 1).astype(np.float32)
         centres = self.centres_rad.reshape(-1, components, 2, 1)
         scales = np.maximum(self.scales_rad, LEAST_SCALE_RAD).reshape(centres.shape)
-        bins, table = cell_centres_rad(*POSE_BINS), _seen_from_each_bin(grid, view)
-        chances = []
+        bins = cell_centres_rad(*POSE_BINS)
+        means = []
         for start in range(0, len(weights), _CHUNK):
             part = slice(start, start + _CHUNK)
             yaw = _logistic(wrap(bins[0, :, 0] - centres[part, :, 0]) / scales[part, :, 0])
             pitch = _logistic((bins[:, 0, 1] - centres[part, :, 1]) / scales[part, :, 1])
-            chances.append(((weights[part] * pitch).mT @ yaw).reshape(len(yaw), -1) @ table)
-        return np.minimum(np.concatenate(chances), 1).reshape(*shape, *grid.shape)
+            means.append(((weights[part] * pitch).mT @ yaw).reshape(len(yaw), -1) @ table)
+        return np.concatenate(means).reshape(*shape, *grid.shape)
 
 
 def _logistic(standardised: Floats) -> Floats:
@@ -61,6 +77,12 @@ def _seen_from_each_bin(grid: Grid, view: Viewport) -> Floats:
     centres = np.pad(cell_centres_rad(*POSE_BINS).reshape(-1, 1, 2), ((0, 0), (0, 0), (0, 1)))
     seen = touched(centres + np.radians(_WITHIN_BIN_DEG), grid, view)
     return seen.mean(axis=1, dtype=np.float32).reshape(len(centres), -1)
+
+
+@lru_cache(maxsize=4)
+def _shares_from_each_bin(grid: Grid, view: Viewport) -> Floats:
+    centres = np.pad(cell_centres_rad(*POSE_BINS).reshape(-1, 2), ((0, 0), (0, 1)))
+    return shares_of(centres, grid, view).astype(np.float32).reshape(len(centres), -1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +100,12 @@ class Trajectory:
         if self.spread:
             return self.spread.in_view(grid, view)
         return touched(self.poses_rad, grid, view).astype(np.float32)
+
+    def shares(self, grid: Grid, view: Viewport) -> Floats:
+        """Each rectangle's expected share of the viewport, in the same shape."""
+        if self.spread:
+            return self.spread.shares(grid, view)
+        return shares_of(self.poses_rad, grid, view)
 
     def heatmap(self, view: Viewport, rows: int = 18, columns: int = 36) -> "Heatmap":
         return Heatmap(self.in_view(Grid.even(rows, columns, 2 * columns, 2 * rows), view))
@@ -98,12 +126,22 @@ class Heatmap:
 
     def in_view(self, grid: Grid, view: Viewport) -> Floats:
         """A rectangle is as likely to be seen as the likeliest cell whose centre is in it."""
-        chances = self.chances
-        for axis, edges in ((2, grid.y_edges), (3, grid.x_edges)):
-            cells = chances.shape[axis]
-            firsts = np.ceil(np.array(edges[:-1]) / edges[-1] * cells - 0.5).astype(int)
-            chances = np.maximum.reduceat(chances, np.minimum(firsts, cells - 1), axis=axis)
-        return chances
+        return _by_rectangle(np.maximum, self.chances, grid)
+
+    def shares(self, grid: Grid, view: Viewport) -> Floats:
+        areas = np.cos(cell_centres_rad(*self.chances.shape[2:])[..., 1])
+        chances = _by_rectangle(np.add, self.chances * areas, grid)
+        chances /= _by_rectangle(np.add, areas, grid)
+        return _summing_to_one(chances * grid.solid_angles())
+
+
+def _by_rectangle(join: np.ufunc, cells: Floats, grid: Grid) -> Floats:
+    """Shapes: [..., cell rows, cell columns] -> [..., rows, columns]."""
+    for axis, edges in ((-2, grid.y_edges), (-1, grid.x_edges)):
+        count = cells.shape[axis]
+        firsts = np.ceil(np.array(edges[:-1]) / edges[-1] * count - 0.5).astype(int)
+        cells = join.reduceat(cells, np.minimum(firsts, count - 1), axis=axis)
+    return cells
 
 
 Prediction = Trajectory | Heatmap

@@ -6,13 +6,18 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Self, get_args
 
+import numpy as np
+
+from tilecast.arrays import Floats
 from tilecast.errors import InputError
+from tilecast.plugins import Plugin, name_of
 from tilecast.predictors.baselines import Kalman, Linear, Static
 from tilecast.predictors.forecast import Causal, Forecast, Oracle
 from tilecast.predictors.heatmap import HeatmapPredictor
 from tilecast.predictors.hsmf import INPUTS, CoursePredictor
-from tilecast.predictors.interface import Predictor, Scene
+from tilecast.predictors.interface import Past, Predictor, Scene
 from tilecast.predictors.model import MAX_MODEL_BYTES, Architecture, Card, Model
+from tilecast.predictors.prediction import Heatmap, Prediction, Trajectory
 from tilecast.stored import require_file
 from tilecast.traces.head import HeadTrace
 
@@ -22,13 +27,43 @@ NAMES = (*_BASELINES, *get_args(Architecture), ORACLE)
 
 
 @dataclass(frozen=True, slots=True)
+class _Checked:
+    """A user's predictor, whose mistakes are named and not streamed."""
+
+    plugin: Plugin
+
+    @property
+    def lags_s(self) -> Floats:
+        return np.asarray(self.plugin.attribute("lags_s", [0.0]), float)
+
+    def predict(self, past: Past, ahead_s: Floats) -> Prediction:
+        match prediction := self.plugin.call("predict", past, ahead_s):
+            case Trajectory(values) if np.shape(values) == (*ahead_s.shape, 3):
+                pass
+            case Heatmap(values) if np.ndim(values) == 4 and np.shape(values)[:2] == ahead_s.shape:
+                pass
+            case _:
+                raise self.plugin.wrong(
+                    "a Trajectory of shape [batch, horizons, 3], or a Heatmap of shape "
+                    "[batch, horizons, rows, columns]"
+                )
+        if not np.isfinite(values).all():
+            raise self.plugin.wrong("finite numbers")
+        return prediction
+
+
+@dataclass(frozen=True, slots=True)
 class Chosen:
     name: str
     predictor: Predictor | None  # None is the oracle
     card: Card | None = None
 
     @classmethod
-    def named(cls, name: str) -> Self:
+    def named(cls, choice: object) -> Self:
+        """A name, a model file, or a plug-in."""
+        name = name_of(choice)
+        if plugin := Plugin.find(choice, "predictors", ["predict"], NAMES):
+            return cls(name, _Checked(plugin))
         if name in _BASELINES or name == ORACLE:
             return cls(name, _BASELINES.get(name))
         if name in NAMES:
@@ -53,13 +88,17 @@ class Chosen:
         return self.predictor is None
 
     @property
+    def is_plugin(self) -> bool:
+        return isinstance(self.predictor, _Checked)
+
+    @property
     def uses_maps(self) -> bool:
         inputs = INPUTS.get(self.card.architecture, ()) if self.card else ()
         return any(name != "head" for name in inputs)
 
     @property
     def uses_crowd(self) -> bool:
-        return self.card is not None and self.card.architecture == "heatmap"
+        return self.is_plugin or (self.card is not None and self.card.architecture == "heatmap")
 
     def forecast(self, head: HeadTrace, scene: Scene) -> Forecast:
         return Causal(self.predictor, head, scene) if self.predictor else Oracle(head)

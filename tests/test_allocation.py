@@ -5,7 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tilecast
+from tilecast.client.policies.ilp import Ilp
+from tilecast.delivery import fast
 from tilecast.delivery.allocation import Allocation, tile_weights
+from tilecast.delivery.deadlines import NOTHING, pack
 from tilecast.delivery.ilp import Limits, solve
 
 
@@ -33,6 +37,48 @@ def test_the_ilp_matches_brute_force_on_up_to_six_tiles(seed, tiles, nu, fullnes
     assert problem.cost(exact) == pytest.approx(best, rel=1e-5)
     assert problem.fits(by_default)
     assert problem.cost(by_default) == pytest.approx(best, rel=1.1e-3)
+    quick = fast.solve(problem)
+    assert problem.fits(quick)
+    assert nu or problem.cost(quick) == pytest.approx(best, rel=1e-3)
+
+
+@pytest.mark.parametrize("nu", [0, 0.4, 1])
+def test_the_fast_solver_matches_highs_on_a_sessions_problems(package, ladder_bps, nu):
+    gaps = []
+
+    def both(problem):
+        quick = fast.solve(problem)
+        gaps.append(problem.cost(quick) / problem.cost(solve(problem)) - 1)
+        return quick
+
+    session = {"head": "synthetic", "predictor": "static", "buffer_target_s": 1.5}
+    tilecast.stream(package, bandwidth=f"{ladder_bps[1]}", policy=Ilp(nu, both), **session)
+    assert len(gaps) == 8
+    assert np.mean(gaps) < 1e-3
+    assert max(gaps) < 1e-2
+
+
+@given(st.integers(0, 10**6))
+def test_packing_keeps_each_deadline_and_is_within_a_step_of_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    gain, cost = -np.sort(-rng.uniform(0.1, 1, (2, 2, 3, 2)))
+    room = np.sort(rng.uniform(0.2, 4, 2))
+    gains, costs = (np.pad(each, ((0, 0), (0, 0), (0, 1))).reshape(6, 3) for each in (gain, cost))
+
+    def worth(choices):
+        spent = costs[range(6), choices].reshape(2, 3).sum(axis=1).cumsum()
+        return gains[range(6), choices].sum() if (spent <= room + 1e-9).all() else -np.inf
+
+    best = max(map(worth, product(range(3), repeat=6)))
+    found = worth(pack(gain, cost, room, np.zeros((2, 3), bool))[0].ravel())
+    assert best - 2 * gain.max() <= found <= best
+
+
+def test_packing_takes_the_best_value_and_whatever_is_required():
+    gain, cost = np.array([[[9.0, 6], [4, 3], [1, 0.5]]]), np.array([[[3.0, 1]] * 3])
+    free, last = np.zeros((1, 3), bool), np.array([[False, False, True]])
+    assert pack(gain, cost, np.array([4.0]), free)[0].tolist() == [[0, 1, NOTHING]]
+    assert pack(gain, cost, np.array([0.5]), last)[0].tolist() == [[NOTHING, NOTHING, 1]]
 
 
 @pytest.mark.parametrize("limits", [Limits(nodes=1), Limits(time_s=1e-9), Limits(gap=0.5)])
@@ -41,8 +87,9 @@ def test_a_solve_that_is_cut_short_still_fits_the_budget(limits):
     assert problem.fits(solve(problem, limits))
 
 
-def test_when_nothing_fits_every_tile_takes_the_lowest_quality():
-    assert solve(random_problem(1, 8, 5, 0.4, -0.01)).tolist() == [4] * 8
+@pytest.mark.parametrize("solver", [solve, fast.solve])
+def test_when_nothing_fits_every_tile_takes_the_lowest_quality(solver):
+    assert solver(random_problem(1, 8, 5, 0.4, -0.01)).tolist() == [4] * 8
 
 
 def test_the_variance_term_evens_out_the_tiles():

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from statistics import median
 
 import pytest
 
@@ -25,7 +26,7 @@ def assert_agree(real, virtual):
 async def test_http_and_virtual_time_agree(package, url, link):
     sessions = [
         {"head": "synthetic", "bandwidth": link, "policy": policy, "buffer_target_s": 1.8}
-        for policy in ("ilp", "monolithic")
+        for policy in ("ilp", "monolithic", "expected")
     ]
     runs = await asyncio.gather(*(tilecast.stream_async(url, **each) for each in sessions))
     for session, run in zip(sessions, runs, strict=True):
@@ -54,6 +55,15 @@ async def test_the_link_model_agrees_with_an_independent_limiter(
     assert abs(sum(each["bytes"] for each in relay.media) - real.bytes) / requests < 10
 
 
+async def test_expected_finds_the_rate_of_an_unshaped_network(package, url):
+    virtual = tilecast.stream(package, head="synthetic", bandwidth="500k", rtt_ms=0)
+    async with relayed(url, lambda _: 5e5) as relay:
+        real = await tilecast.stream_async(relay.url, head="synthetic", bandwidth="none")
+    assert median(row.throughput_bps for row in real.segments) == pytest.approx(5e5, rel=0.15)
+    assert real.summary.ws_psnr_db == pytest.approx(virtual.summary.ws_psnr_db, abs=0.4)
+    assert real.summary.bytes == pytest.approx(sum(c["bytes"] for c in relay.media), rel=0.03)
+
+
 async def test_a_failure_midway_keeps_the_log_and_hides_the_password(package, tmp_path):
     shutil.copytree(package, tmp_path / "package")
     next(tmp_path.glob("package/*/00005/t7-q22.m4s")).unlink()
@@ -61,7 +71,7 @@ async def test_a_failure_midway_keeps_the_log_and_hides_the_password(package, tm
         secret_url = url.replace("//", "//me:hunter2@") + "/manifest.mpd?token=hunter2"
         with pytest.raises(RunError, match=r"t7-q22.m4s answered with HTTP 404") as failure:
             await tilecast.stream_async(
-                secret_url, head="synthetic", bandwidth="99M", out=tmp_path / "run"
+                secret_url, head="synthetic", bandwidth="99M", policy="ilp", out=tmp_path / "run"
             )
     summary = (tmp_path / "run" / "summary.json").read_text()
     assert "hunter2" not in summary + str(failure.value)

@@ -1,21 +1,25 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tilecast.delivery.link import HEADER_BYTES, Link
+from tilecast.delivery.wire import Wire
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.profiles import parse_profile
 
 
 def arrivals_s(capacity, rtt_s, connections, sizes_bytes):
-    link, arrived = Link(capacity, rtt_s, connections), {}
-    for request in range(len(sizes_bytes)):
-        link.enqueue(request)
+    link = Link(capacity, rtt_s, connections) if capacity else Wire(rtt_s, connections)
+    waiting, arrived = list(enumerate(sizes_bytes)), {}
     while len(arrived) < len(sizes_bytes):
-        for request in link.dispatch():
-            link.answer(request, sizes_bytes[request] - HEADER_BYTES)
-        arrived |= dict.fromkeys(link.advance(link.next_event_s), link.now_s)
+        while waiting and link.free:
+            request, size_bytes = waiting.pop(0)
+            link.send(request)
+            link.answer(request, size_bytes - HEADER_BYTES)
+        arrived |= {request: link.now_s for request, _ in link.advance(math.inf)}
     return [arrived[request] for request in range(len(sizes_bytes))]
 
 
@@ -28,7 +32,7 @@ def test_connections_share_the_capacity_equally():
 
 
 def test_requests_beyond_the_connections_wait_their_turn():
-    assert arrivals_s(None, 0.1, 2, [500] * 5) == pytest.approx([0.2, 0.2, 0.3, 0.3, 0.4])
+    assert arrivals_s(None, 0.1, 2, [500] * 5) == pytest.approx([0.1, 0.1, 0.2, 0.2, 0.3])
 
 
 def test_an_outage_is_waited_out_and_the_trace_repeats():
@@ -38,11 +42,38 @@ def test_an_outage_is_waited_out_and_the_trace_repeats():
 
 def test_a_response_does_not_flow_before_the_server_has_answered():
     link = Link(parse_profile("8M"), 0.01, 1)
-    link.enqueue("late")
-    link.dispatch()
+    link.send("late")
     assert link.advance(5) == []
     link.answer("late", 10**6 - HEADER_BYTES)
-    assert link.next_event_s == pytest.approx(6)
+    assert link.advance(9) == [("late", 10**6)]
+    assert link.now_s == pytest.approx(6)
+
+
+def test_abandoning_pays_for_a_round_trip_of_bytes_and_for_a_new_connection():
+    link = Link(parse_profile("8M"), 0.1, 1)
+    link.send("large")
+    link.answer("large", 10**7)
+    link.advance(0.5)
+    link.abandon("large")
+    link.send("next")
+    link.answer("next", 10**5 - HEADER_BYTES)
+    assert link.advance(9) == [("large", 400_000)]  # it flowed from 0.2 s to 0.6 s
+    assert link.advance(9) == [("next", 10**5)]
+    assert (link.now_s, link.busy_s) == pytest.approx((0.8, 0.5))
+
+
+def test_an_unshaped_link_measures_the_network_and_charges_what_came():
+    link = Wire(0, 2)
+    for request in "ab":
+        link.send(request)
+    link.advance(0.05)
+    link.trickle("a", 1000)
+    link.advance(0.25)
+    link.trickle("a", 5000)
+    link.abandon("a")
+    link.abandon("b")
+    assert link.advance(9) == [("a", 5000 + HEADER_BYTES), ("b", HEADER_BYTES)]
+    assert (link.rtt_s, link.free) == (0.05, 2)
 
 
 @given(

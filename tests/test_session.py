@@ -10,7 +10,7 @@ import pytest
 import tilecast
 from helpers import TINY, contents, counting, write_head, write_video
 from tilecast import InputError
-from tilecast.client.rate import BufferRule, ThroughputMeter
+from tilecast.client.meters import ThroughputMeter
 from tilecast.delivery.link import HEADER_BYTES
 
 
@@ -20,11 +20,6 @@ def play(package, bandwidth="2M", head="synthetic", policy="monolithic", **setti
 
 def head_csv(path, *rows):
     return write_head(path, *np.transpose(rows))
-
-
-@pytest.mark.parametrize(("buffer_s", "expected"), [(2.5, 4e6), (3, 6e6), (2, 2e6), (0, 2e5)])
-def test_the_rate_rule(buffer_s, expected):
-    assert BufferRule(2.5, 3, 2e5).rate_bps(4e6, buffer_s, 1) == expected
 
 
 def test_throughput_leaves_out_idle_time_and_the_distant_past():

@@ -183,10 +183,28 @@ def test_real_bandwidth_logs_have_the_means_that_their_numbers_give():
         elif path.parent.name == "pensieve" and path.name.startswith("norway"):
             seconds = np.diff(np.loadtxt(path)[:, 0])
             bits = seconds @ np.loadtxt(path)[1:, 1] * 1e6
+        elif path.suffix in (".up", ".down"):
+            times_ms = np.loadtxt(path)
+            seconds, bits = times_ms[-1:] / 1e3, len(times_ms) * 1500 * 8
         else:
             continue
         found = tilecast.inspect(path)
         assert found["duration_s"] == pytest.approx(seconds.sum()), path
         assert found["mean_bps"] == pytest.approx(bits / seconds.sum(), abs=1), path
         checked += 1
-    assert checked == 48
+    assert checked == 53
+
+
+def test_a_5g_log_averages_the_rows_of_a_second_and_holds_over_a_gap(saved):
+    rows = ["23.59.58,1000,D", "23.59.58,3000,D", "23.59.59,0,I"]
+    text = "Timestamp,DL_bitrate,State\n" + "".join(f"2019.12.31_{row}\n" for row in rows)
+    link = read_bandwidth(saved(text + "2020.01.01_00.00.02,500,D"))
+    assert (link.durations_s.tolist(), link.rates_bps.tolist()) == ([1, 3, 1], [2e6, 0, 5e5])
+
+
+def test_real_5g_logs_are_read_unless_they_show_demand():
+    downloads = sorted(real("bandwidth/ucc_5g/Download").rglob("*.csv"))
+    assert read_bandwidth(downloads[0]).duration_s == 19 * 60 + 23  # 10:16:30 to 10:35:52
+    assert all(7e6 < read_bandwidth(path).mean_bps < 8e7 for path in downloads)
+    with pytest.raises(InputError, match="mostly idle"):
+        read_bandwidth(next(real("bandwidth/ucc_5g/Netflix").rglob("*.csv")))

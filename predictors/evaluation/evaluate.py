@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecast.errors import InputError
+from tilecast.plugins import name_of
 from tilecast.predictors.corpus import Corpus
 from tilecast.predictors.evaluation.exam import Evaluation, Exam
 from tilecast.predictors.evaluation.precomputed import read_answers, to_csv
@@ -70,10 +71,8 @@ def set_exam(corpus: Corpus, settings: EvaluateSettings) -> Exam:
 
 
 def _entrant(predictor: Source | Predictor) -> Chosen | Path:
-    if hasattr(predictor, "predict"):
-        return Chosen(type(predictor).__name__, predictor)  # type: ignore[arg-type]
-    name = str(predictor)
-    return Path(name) if name.lower().endswith(".csv") else Chosen.named(name)
+    name = name_of(predictor)
+    return Path(name) if name.lower().endswith(".csv") else Chosen.named(predictor)
 
 
 def _check_outputs(count: int, plot: Source | None, export: Source | None, overwrite: bool) -> None:

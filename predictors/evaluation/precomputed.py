@@ -39,8 +39,7 @@ def read_answers(path: Path, exam: Exam) -> list[Prediction]:
     if not table.find(["trace"]):
         raise InputError(f"{path} needs the columns {', '.join(COLUMNS)}, as --export writes them")
     table.check_width()
-    column = table.find(["trace"])[0]
-    traces = ["".join(row.cells[column : column + 1]).removeprefix("./") for row in table.rows]
+    traces = [name.removeprefix("./") for name in table.texts(table.find(["trace"])[0])]
     now_ms, ahead_ms = (_ms(table.quantity([name], TIME_UNITS)) for name in ("time", "horizon"))
     keys = list(zip(traces, now_ms, ahead_ms, strict=True))
     row_of = {key: row for row, key in enumerate(keys)}

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any
 from tilecast.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from tilecast.client.policies.interface import Outlook, Plan, Policy, Scheduler, Situation
+    from tilecast.client.rate import Conditions, RateRule
     from tilecast.client.stream import stream, stream_async
     from tilecast.encoding.prepare import prepare
     from tilecast.experiments.describe import inspect
+    from tilecast.experiments.environment import StreamingEnv as StreamingEnv
+    from tilecast.experiments.qoe import Qoe
     from tilecast.experiments.score import score
     from tilecast.predictors.evaluation.evaluate import evaluate
     from tilecast.predictors.interface import Past, Predictor
@@ -19,11 +23,19 @@ if TYPE_CHECKING:
     from tilecast.sphere.viewport import Viewport
 
 __all__ = [
+    "Conditions",
     "Heatmap",
     "InputError",
+    "Outlook",
     "Past",
+    "Plan",
+    "Policy",
     "Predictor",
+    "Qoe",
+    "RateRule",
     "RunError",
+    "Scheduler",
+    "Situation",
     "Spread",
     "Trajectory",
     "Viewport",
@@ -38,10 +50,19 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Conditions": "tilecast.client.rate",
     "Heatmap": "tilecast.predictors.prediction",
+    "Outlook": "tilecast.client.policies.interface",
     "Past": "tilecast.predictors.interface",
+    "Plan": "tilecast.client.policies.interface",
+    "Policy": "tilecast.client.policies.interface",
     "Predictor": "tilecast.predictors.interface",
+    "Qoe": "tilecast.experiments.qoe",
+    "RateRule": "tilecast.client.rate",
+    "Scheduler": "tilecast.client.policies.interface",
+    "Situation": "tilecast.client.policies.interface",
     "Spread": "tilecast.predictors.prediction",
+    "StreamingEnv": "tilecast.experiments.environment",  # not in __all__: it needs an extra
     "Trajectory": "tilecast.predictors.prediction",
     "Viewport": "tilecast.sphere.viewport",
     "evaluate": "tilecast.predictors.evaluation.evaluate",

@@ -40,6 +40,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def _choices(annotation: Any) -> list[str]:
+    if annotation is bool:
+        return ["on", "off"]
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
     return [choice for member in get_args(annotation) for choice in _choices(member)]

@@ -10,7 +10,7 @@ HEAD_HELP = 'a head trace, or "synthetic"'
 BANDWIDTH_HELP = "a rate (10M), a log, steps:8M,2M,every=5, fluctuating:4M,seed=1, or none"
 HEADLINES = (
     *("policy", "predictor", "ws_psnr_db", "ws_psnr_p5_db", "stall_s", "startup_s", "played_s"),
-    *("bytes", "wasted_bytes", "wall_s"),
+    *("bytes", "wasted_bytes", "fallback_share", "wall_s"),
 )
 
 

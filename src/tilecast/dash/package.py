@@ -1,6 +1,7 @@
 """A package's files: which names belong to it, and reading them from a folder."""
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -41,7 +42,10 @@ class Package:
 
     @classmethod
     def parse(cls, mpd: bytes, recipe_json: bytes, origin: object) -> Self:
-        manifest = read_mpd(mpd, f"{origin}/{MANIFEST}")
+        return cls.of(read_mpd(mpd, f"{origin}/{MANIFEST}"), recipe_json, origin)
+
+    @classmethod
+    def of(cls, manifest: Manifest, recipe_json: bytes, origin: object) -> Self:
         recipe = Recipe.parse(recipe_json, f"{origin}/{RECIPE}")
         paths = [path for each in manifest for path in (each.initialization, each.segment_path(0))]
         if not (
@@ -57,14 +61,29 @@ class Package:
         shape = (self.manifest.timeline.segments, len(ladders), len(ladders[0]))
         return Rates.parse(data, shape, self.recipe.rates_path(tiling))
 
-    def maps(self, data: bytes) -> Maps:
-        return Maps.parse(data, self.manifest.timeline.duration_s, MAPS)
+
+class PackageFiles(ABC):
+    """A package, wherever its files are."""
+
+    package: Package
+    name: str  # safe to print and to store
+
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def optional(self, name: str) -> bytes | None: ...
+
+    def maps(self) -> Maps | None:
+        data = self.optional(MAPS)
+        return Maps.parse(data, self.package.manifest.timeline.duration_s, MAPS) if data else None
 
 
-class PackageFolder:
+class PackageFolder(PackageFiles):
     """A finished package on disk, given by its folder or by its MPD."""
 
     def __init__(self, path: Path) -> None:
+        self.name = str(path)
         self.folder = path.parent if path.name == MANIFEST else path
         if not self.folder.exists():
             raise InputError(f"{path}: no such package")
@@ -80,5 +99,5 @@ class PackageFolder:
             raise InputError(f"{self.folder / name} is missing, or is a link")
         return path.read_bytes()
 
-    def maps(self) -> Maps | None:
-        return self.package.maps(self.read(MAPS)) if locate(self.folder, MAPS) else None
+    def optional(self, name: str) -> bytes | None:
+        return self.read(name) if locate(self.folder, name) else None

@@ -72,8 +72,8 @@ class Recipe(Document):
     def errors_path(self, segment: int) -> str:
         return f"{self.segment_folder(segment)}/errors.npz"
 
-    def rates_path(self, tiling: Tiling) -> str:
-        return f"{self.media}/{tiling}.npz"
+    def rates_path(self, streams: Tiling | Literal["fallback"]) -> str:
+        return f"{self.media}/{streams}.npz"
 
     def planned(self) -> Manifest:
         """The package's streams, without what only encoding tells: codecs and bandwidths."""

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, ClassVar, Self
@@ -38,6 +39,37 @@ class Rates:
         return cls(
             _unpack(data, "size_bytes", shape, origin).astype(np.int64),
             _unpack(data, "mse", shape, origin).astype(np.float64),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class FallbackRates:
+    """The same of the fallback, which stands in for any tile that is missing."""
+
+    size_bytes: Ints  # [segments]
+    mse: Floats  # [segments, tiles]
+
+    @classmethod
+    def gather(cls, recipe: Recipe, manifest: Manifest, read: Callable[[str], bytes]) -> Self:
+        """From a package's media and error tables."""
+        sizes, mse = [], []
+        (rows, columns), (down, across) = recipe.grid, recipe.blocks_per_tile
+        for segment in range(recipe.timeline.segments):
+            sizes.append(len(read(manifest.fallback.segment_path(segment))))
+            errors = Errors.parse(read(recipe.errors_path(segment)), recipe, manifest, segment)
+            by_tile = errors.block_mse[-1].reshape(-1, rows, down, columns, across)
+            mse.append(by_tile.mean(axis=(0, 2, 4)).ravel())
+        return cls(np.array(sizes), np.array(mse))
+
+    def to_bytes(self) -> bytes:
+        return Rates(self.size_bytes, self.mse).to_bytes()
+
+    @classmethod
+    def parse(cls, data: bytes, recipe: Recipe) -> Self:
+        segments, origin = recipe.timeline.segments, recipe.rates_path("fallback")
+        return cls(
+            _unpack(data, "size_bytes", (segments,), origin).astype(np.int64),
+            _unpack(data, "mse", (segments, len(recipe.tile_grid)), origin).astype(np.float64),
         )
 
 

@@ -14,7 +14,7 @@ from tilecast.dash.mp4 import codecs_string
 from tilecast.dash.mpd import write_mpd
 from tilecast.dash.package import MANIFEST, MAPS, RECIPE
 from tilecast.dash.recipe import Recipe
-from tilecast.dash.sidecars import Errors, Maps, Rates
+from tilecast.dash.sidecars import Errors, FallbackRates, Maps, Rates
 from tilecast.errors import InputError, RunError
 from tilecast.stored import PARTIAL, publish, remove
 
@@ -74,20 +74,25 @@ class PackageWriter:
         for segment in range(timeline.segments):
             paths = (self._folder / each.segment_path(segment) for each in streams)
             sizes[segment] = [path.stat().st_size for path in paths]
-            table = (self._folder / self._recipe.errors_path(segment)).read_bytes()
+            table = self._read(self._recipe.errors_path(segment))
             mse[segment] = Errors.parse(table, self._recipe, planned, segment).stream_mse
 
         for tiling in ("tiles", "whole"):
             columns = [[column[each.id] for each in ladder] for ladder in planned.ladders(tiling)]
             rates = Rates(sizes[:, columns], mse[:, columns])
             publish(self._folder / self._recipe.rates_path(tiling), rates.to_bytes())
+        fallback = FallbackRates.gather(self._recipe, planned, self._read)
+        publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes())
 
         def measured(each: Representation) -> Representation:
             peak_bps = sizes[:, column[each.id]].max() * 8 / timeline.segment_s
-            codecs = codecs_string((self._folder / each.initialization).read_bytes())
+            codecs = codecs_string(self._read(each.initialization))
             return replace(each, codecs=codecs, bandwidth_bps=math.ceil(peak_bps))
 
         publish(self._folder / MANIFEST, write_mpd(planned.with_each(measured)))
+
+    def _read(self, name: str) -> bytes:
+        return (self._folder / name).read_bytes()
 
 
 @contextmanager

@@ -20,6 +20,19 @@ def tile_weights(in_view: Bools) -> Floats:
     return weights / weights.sum()
 
 
+def objective(weights: Floats, distortion: Floats, nu: float) -> float:
+    """Eq. 11 to 13: the weighted distortion, plus ν times its spread among the tiles.
+
+    In plain loops, since the fast solver compiles it.
+    """
+    mean = spread = 0.0
+    for tile in range(len(weights)):
+        mean += weights[tile] * distortion[tile]
+    for tile in range(len(weights)):
+        spread += weights[tile] * abs(distortion[tile] - mean)
+    return mean + nu * spread
+
+
 @dataclass(frozen=True, slots=True)
 class Allocation:
     """Minimise Λ + ν·Ξ within a budget. Qualities run from best to worst."""
@@ -31,10 +44,8 @@ class Allocation:
     nu: float
 
     def cost(self, qualities: Ints) -> float:
-        """Eq. 11 to 13: the weighted distortion, plus ν times its spread among the tiles."""
         chosen = self.distortion[np.arange(len(qualities)), qualities]
-        mean = self.weights @ chosen
-        return float(mean + self.nu * self.weights @ np.abs(chosen - mean))
+        return objective(self.weights, chosen, self.nu)
 
     def fits(self, qualities: Ints) -> bool:
         return self.size_bytes[np.arange(len(qualities)), qualities].sum() <= self.budget_bytes

@@ -6,8 +6,10 @@ modelled.
 """
 
 import math
-from collections import deque
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from itertools import count
 from typing import Generic, TypeVar
 
 from tilecast.traces.bandwidth import BandwidthTrace
@@ -18,79 +20,149 @@ HEADER_BYTES = 375
 Request = TypeVar("Request")
 
 
+class Connections(ABC, Generic[Request]):
+    """A link as a player sees it: what any HTTP client could observe, and nothing of its future."""
+
+    def __init__(self, connections: int, rtt_s: float) -> None:
+        self.connections = connections
+        self.free = connections
+        self.rtt_s = rtt_s
+        self.now_s = 0.0
+        self.carried_bytes = 0.0
+        self.busy_s = 0.0  # for how long some response has been flowing
+        self.sent: list[Request] = []  # each awaits the driver's `answer`
+
+    @abstractmethod
+    def send(self, request: Request) -> None:
+        """Only while a connection is `free`."""
+
+    @abstractmethod
+    def abandon(self, request: Request) -> None:
+        """Close its connection. What is already on its way still arrives, and is charged."""
+
+    @abstractmethod
+    def received_bytes(self, request: Request) -> float: ...
+
+
+class Carrier(Connections[Request]):
+    """A link as a driver sees it."""
+
+    @property
+    @abstractmethod
+    def next_event_s(self) -> float: ...
+
+    @abstractmethod
+    def answer(self, request: Request, body_bytes: int) -> None:
+        """The server's whole response is at hand."""
+
+    def trickle(self, request: Request, body_bytes: int) -> None:
+        """Part of it is."""
+
+    @abstractmethod
+    def advance(self, to_s: float) -> list[tuple[Request, int]]:
+        """Move the clock to a time, or to the first at which transfers end. Gives their bytes."""
+
+
 @dataclass(slots=True)
 class _Transfer:
     first_byte_s: float
-    left_bits: float | None = None  # unknown until the server has answered
+    size_bytes: int | None = None  # unknown until the server has answered
+    joined_bytes: float | None = None  # the link's `_served_bytes` when it began to flow
+    is_abandoned: bool = False
 
 
-class Link(Generic[Request]):
-    """With no `capacity`, a response arrives as soon as its round trip is over."""
-
-    def __init__(self, capacity: BandwidthTrace | None, rtt_s: float, connections: int) -> None:
-        self.now_s = 0.0
+class Link(Carrier[Request]):
+    def __init__(self, capacity: BandwidthTrace, rtt_s: float, connections: int) -> None:
+        super().__init__(connections, rtt_s)
         self._capacity = capacity
-        self._rtt_s = rtt_s
-        self._connections = connections
-        self._opened = 0
-        self._queue: deque[Request] = deque()
+        self._offered_bits = capacity.bits_by(0)
+        self._idle = 0  # connections that are open, and free
         self._transfers: dict[Request, _Transfer] = {}
+        # Flows share equally, so one count of what a flow has been served orders all their ends.
+        self._served_bytes = 0.0
+        self._flowing: list[tuple[float, int, Request]] = []
+        self._timers: list[tuple[float, int, Request, bool]] = []  # when one starts, or is cut
+        self._order = count()
 
-    def enqueue(self, request: Request) -> None:
-        self._queue.append(request)
-
-    def dispatch(self) -> list[Request]:
-        """Give waiting requests the free connections. Each of these needs an `answer`."""
-        sent = []
-        while self._queue and len(self._transfers) < self._connections:
-            is_new_connection = len(self._transfers) == self._opened
-            self._opened += is_new_connection
-            sent.append(self._queue.popleft())
-            first_byte_s = self.now_s + self._rtt_s * (1 + is_new_connection)
-            self._transfers[sent[-1]] = _Transfer(first_byte_s)
-        return sent
+    def send(self, request: Request) -> None:
+        round_trips = 1 if self._idle else 2
+        self._idle -= round_trips == 1
+        self.free -= 1
+        self._transfers[request] = _Transfer(self.now_s + round_trips * self.rtt_s)
+        self.sent.append(request)
 
     def answer(self, request: Request, body_bytes: int) -> None:
-        self._transfers[request].left_bits = 8 * (body_bytes + HEADER_BYTES)
+        if transfer := self._transfers.get(request):
+            transfer.size_bytes = body_bytes + HEADER_BYTES
+            heappush(self._timers, (transfer.first_byte_s, next(self._order), request, True))
+
+    def abandon(self, request: Request) -> None:
+        self._transfers[request].is_abandoned = True
+        self.free += 1
+        heappush(self._timers, (self.now_s + self.rtt_s, next(self._order), request, False))
+
+    def received_bytes(self, request: Request) -> float:
+        joined_bytes = self._transfers[request].joined_bytes
+        return 0.0 if joined_bytes is None else self._served_bytes - joined_bytes
 
     @property
     def next_event_s(self) -> float:
-        """When a response next starts or finishes flowing."""
-        answered = (each for each in self._transfers.values() if each.left_bits is not None)
-        starts = (each.first_byte_s for each in answered if each.first_byte_s > self.now_s)
-        return min(self._next_arrival_s(self._flowing()), min(starts, default=math.inf))
+        timer_s = max(self._timers[0][0], self.now_s) if self._timers else math.inf
+        return min(self._next_end_s(), timer_s)
 
-    def advance(self, to_s: float) -> list[Request]:
-        """Move the clock, no further than `next_event_s`, and return what has arrived."""
-        flowing = self._flowing()
-        if not flowing:
-            share_bits = 0.0
-        elif self._capacity is None or to_s >= self._next_arrival_s(flowing):
-            share_bits = min(flowing.values())
-        else:
-            carried_bits = self._capacity.bits_by(to_s) - self._capacity.bits_by(self.now_s)
-            share_bits = carried_bits / len(flowing)
-        self.now_s = to_s
-        arrived = []
-        for request, left_bits in flowing.items():
-            self._transfers[request].left_bits = left_bits - share_bits
-            if left_bits - share_bits < 1e-3:
-                del self._transfers[request]
-                arrived.append(request)
-        return arrived
+    def advance(self, to_s: float) -> list[tuple[Request, int]]:
+        ended: list[tuple[Request, int]] = []
+        flowing, timers = self._flowing, self._timers
+        while True:
+            while timers and timers[0][0] <= self.now_s:
+                _, _, request, is_start = heappop(timers)
+                if request not in self._transfers:
+                    continue
+                if is_start:
+                    self._start(request)
+                else:
+                    ended.append(self._cut(request))
+            while flowing and flowing[0][0] - self._served_bytes < 1e-4:
+                ended.append(self._finish(heappop(flowing)[2]))
+            if ended or self.now_s >= to_s:
+                return ended
+            self._flow(min(to_s, timers[0][0]) if timers else to_s)
 
-    def _flowing(self) -> dict[Request, float]:
-        return {
-            request: each.left_bits
-            for request, each in self._transfers.items()
-            if each.left_bits is not None and each.first_byte_s <= self.now_s
-        }
+    def _flow(self, until_s: float) -> None:
+        flows, end_s = len(self._flowing), self._next_end_s()
+        until_s = min(until_s, end_s)
+        offered_bits = self._capacity.bits_by(until_s)
+        if flows:
+            share_bytes = (offered_bits - self._offered_bits) / 8 / flows
+            if until_s == end_s:
+                share_bytes = self._flowing[0][0] - self._served_bytes  # free of rounding
+            self._served_bytes += share_bytes
+            self.carried_bytes += share_bytes * flows
+            self.busy_s += until_s - self.now_s
+        self.now_s, self._offered_bits = until_s, offered_bits
 
-    def _next_arrival_s(self, flowing: dict[Request, float]) -> float:
-        if not flowing:
+    def _next_end_s(self) -> float:
+        if not self._flowing:
             return math.inf
-        if self._capacity is None:
-            return self.now_s
-        needed_bits = len(flowing) * min(flowing.values())
-        arrival_s = self._capacity.time_of(self._capacity.bits_by(self.now_s) + needed_bits)
-        return max(self.now_s, arrival_s)
+        needed_bits = 8 * len(self._flowing) * (self._flowing[0][0] - self._served_bytes)
+        return max(self.now_s, self._capacity.time_of(self._offered_bits + needed_bits))
+
+    def _start(self, request: Request) -> None:
+        transfer = self._transfers[request]
+        transfer.joined_bytes = self._served_bytes
+        ends_at = self._served_bytes + (transfer.size_bytes or 0)
+        heappush(self._flowing, (ends_at, next(self._order), request))
+
+    def _finish(self, request: Request) -> tuple[Request, int]:
+        transfer = self._transfers.pop(request)
+        if not transfer.is_abandoned:
+            self.free += 1
+            self._idle += 1
+        return request, transfer.size_bytes or 0
+
+    def _cut(self, request: Request) -> tuple[Request, int]:
+        charged_bytes = max(round(self.received_bytes(request)), HEADER_BYTES)
+        del self._transfers[request]
+        self._flowing[:] = [each for each in self._flowing if each[2] != request]
+        heapify(self._flowing)
+        return request, charged_bytes

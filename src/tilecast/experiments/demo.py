@@ -15,6 +15,7 @@ CONTENDERS: dict[str, dict[str, Any]] = {
     "monolithic": {"policy": "monolithic"},
     "ilp-static": {"policy": "ilp", "predictor": "static"},
     "ilp-hsmf": {"policy": "ilp", "predictor": "hsmf"},
+    "expected": {"policy": "expected", "predictor": "heatmap"},
 }
 
 
@@ -28,7 +29,7 @@ def link_within_ladder(url: str) -> str:
 
     async def best_bps() -> int:
         async with remote.connected(remote.manifest_url(url), 1) as server:
-            return (await server.describe()).manifest.whole[0].bandwidth_bps
+            return (await server.files()).package.manifest.whole[0].bandwidth_bps
 
     return f"fluctuating:{max(1, round(asyncio.run(best_bps()) * 0.5 / 1000))}k,spread=0.2"
 

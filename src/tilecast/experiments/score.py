@@ -18,12 +18,12 @@ from tilecast.encoding.probe import Video
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import memory_bytes
 from tilecast.encoding.source import read_segment
-from tilecast.encoding.workers import default_jobs, in_parallel
 from tilecast.errors import InputError
 from tilecast.options import Settings
 from tilecast.progress import Progress, silent
 from tilecast.quality.wspsnr import pixel_ws_psnr_db
 from tilecast.sphere.viewport import Viewport
+from tilecast.workers import default_jobs, in_parallel
 
 
 class ScoreSettings(Settings):

@@ -104,10 +104,16 @@ class ViewedErrors:
         error = error.reshape(-1, *weights.shape[:2]).transpose(2, 0, 1)
         return cls(seen / total, error / total[..., None])
 
-    def ws_psnr_db(self, shown_layers: Ints) -> Floats:
-        """Shapes: [frames, tiles] -> [frames]."""
-        errors = np.take_along_axis(self.error, shown_layers[..., None], axis=-1)
-        return decibels(errors.sum(axis=(1, 2)))
+    def quality_db(self, shown_layers: Ints) -> tuple[Floats, Floats]:
+        """Each frame's WS-PSNR, and the deviation of its tiles' own, by their shares of the view.
+
+        Shapes: [frames, tiles] -> [frames] twice.
+        """
+        frames, tiles = shown_layers.shape
+        errors = self.error[np.arange(frames)[:, None], np.arange(tiles), shown_layers]
+        tiles_db = decibels(errors / np.maximum(self.in_view, 1e-30))
+        tiles_db -= np.vecdot(self.in_view, tiles_db)[:, None]
+        return decibels(errors.sum(axis=1)), np.sqrt(np.vecdot(self.in_view, tiles_db**2))
 
 
 def _grouped(values: Floats, group: tuple[int, int]) -> Floats:

@@ -1,5 +1,7 @@
 """The formats of bandwidth logs. docs/traces.md describes each."""
 
+import math
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.table import NotATraceError, Table
 
 RATE_NAMES = ("rate", "bandwidth", "throughput")
+GNETTRACK_COLUMNS = ("Timestamp", "DL_bitrate", "State")
+_PACKET_BYTES = 1500
 _RATE_UNITS = {"bps": 1.0, "kbps": 1e3, "mbps": 1e6}
 _MOST_PENSIEVE_MBPS = 500  # a median above this is more likely kbit/s
 
@@ -39,6 +43,43 @@ def read_commute_log(table: Table) -> BandwidthTrace:
     sizes_bytes, durations_s = table.column(4, "byte count"), table.column(5, "duration") / 1e3
     table.refuse((sizes_bytes < 0) | (durations_s < 0), "the bytes or the duration are negative")
     return BandwidthTrace(durations_s, 8 * sizes_bytes / np.maximum(durations_s, 1e-9), "norway")
+
+
+def read_gnettrack(table: Table) -> BandwidthTrace:
+    """The UCC 5G logs. Rows that share a second are averaged, and hold until the next."""
+    columns = {name: table.header.index(name) for name in GNETTRACK_COLUMNS}
+    stamps, states = (table.texts(columns[name]) for name in ("Timestamp", "State"))
+    if 2 * states.count("I") > len(states):
+        raise InputError(f"{table.path} is mostly idle, so it shows demand and not capacity")
+    times_s = np.array([_seconds(stamp) for stamp in stamps])
+    table.refuse(np.isnan(times_s), "the time is not written like 2019.12.16_11.49.59")
+    table.refuse(np.diff(times_s, prepend=times_s[0]) < 0, "the time goes backwards")
+    rates_kbps = table.column(columns["DL_bitrate"], "rate")
+    table.refuse(rates_kbps < 0, "the rate is negative")
+    seconds, second_of, rows = np.unique(times_s, return_inverse=True, return_counts=True)
+    rates_bps = 1e3 * np.bincount(second_of, rates_kbps) / rows
+    return BandwidthTrace(np.append(np.diff(seconds), 1.0), rates_bps, "gnettrack")
+
+
+def _seconds(stamp: str) -> float:
+    try:
+        return datetime.strptime(stamp, "%Y.%m.%d_%H.%M.%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return math.nan
+
+
+def read_mahimahi(path: Path, text: str) -> BandwidthTrace:
+    """Each line is a millisecond at which a packet can cross. It flows from the time before."""
+    times_ms = np.array(text.split(), np.int64)
+    if (np.diff(times_ms) < 0).any() or times_ms[-1] == 0:
+        raise NotATraceError(
+            f"{path} is one column of numbers that are not Mahimahi's rising times. For rates, "
+            "give two columns under a header such as time_s,rate_mbps."
+        )
+    # The trace repeats, so its time 0 is also its end.
+    ends_ms, packets = np.unique(np.where(times_ms, times_ms, times_ms[-1]), return_counts=True)
+    durations_s = np.diff(ends_ms, prepend=0) / 1e3
+    return BandwidthTrace(durations_s, 8 * _PACKET_BYTES * packets / durations_s, "mahimahi")
 
 
 class _SabrePeriod(BaseModel):

@@ -70,6 +70,8 @@ def read_file(path: Path, heads_only: bool = False) -> list[HeadTrace] | Bandwid
         raise NotATraceError(f"{path} is not a trace: it is not UTF-8 text")
     if re.match(r"\s*(\{|\[\s*[]{])", text):
         return bandwidth_formats.read_sabre(path, text)
+    if re.fullmatch(r"\s*+(?:[0-9]{1,15}[ \t]*+(?:\n\s*+|\Z))++", text):
+        return bandwidth_formats.read_mahimahi(path, text)
     table = Table.parse(path, text)
     reader = _reader_with_header(table) if table.header else _reader_without_header(table)
     if heads_only and reader.__module__ == bandwidth_formats.__name__:
@@ -87,6 +89,8 @@ def _reader_with_header(table: Table) -> _Reader:
         return head_formats.read_wu
     if table.find(["idx", "longitude", "latitude"]) == [0, 1, 2]:
         return head_formats.read_david
+    if set(bandwidth_formats.GNETTRACK_COLUMNS) <= set(table.header):
+        return bandwidth_formats.read_gnettrack
     if table.find(bandwidth_formats.RATE_NAMES):
         return bandwidth_formats.read_csv
     raise NotATraceError(

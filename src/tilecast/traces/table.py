@@ -86,6 +86,9 @@ class Table:
                     return numbers
         return np.array([self._number(row, index, meaning) for row in self.rows])
 
+    def texts(self, index: int) -> list[str]:
+        return ["".join(row.cells[index : index + 1]) for row in self.rows]
+
     def columns(self, indices: Iterable[int], meaning: str) -> Floats:
         return np.column_stack([self.column(index, meaning) for index in indices])
 

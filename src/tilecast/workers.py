@@ -1,4 +1,4 @@
-"""Running one function over segments, on all cores."""
+"""Running one function over many tasks, on all cores."""
 
 import os
 import signal

@@ -1,0 +1,70 @@
+"""What a viewer saw of a segment that played."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilecast.arrays import Floats, Ints
+from tilecast.client.player import Played
+from tilecast.dash.package import Package
+from tilecast.dash.sidecars import Errors
+from tilecast.quality.error_table import ViewedErrors
+from tilecast.sphere.viewport import Viewport
+from tilecast.traces.head import HeadTrace
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    frames_db: Floats
+    spread_db: float
+    fallback_share: float
+    wasted_bytes: int
+
+
+class Scorer:
+    def __init__(self, package: Package, head: HeadTrace, view: Viewport, is_shared: bool) -> None:
+        self._package = package
+        self._head = head
+        self._view = view
+        self._is_shared = is_shared
+        self._viewed: dict[int, ViewedErrors] = {}
+
+    def angles_rad(self, segment: int) -> Floats:
+        return self._head.at(self._package.manifest.timeline.frame_times_s(segment))
+
+    def on_screen(self, played: Played) -> Ints:
+        """Which of the showings fills each tile in each frame. Shape: [frames, tiles]."""
+        manifest = self._package.manifest
+        frames, tiles = len(manifest.timeline.frames_of(played.segment)), len(manifest.grid)
+        showing, picture = np.empty((frames, tiles), int), manifest.grid.picture
+        for index, (fetch, from_frame) in enumerate(played.shown):
+            is_whole = fetch.stream is None or fetch.stream.region == picture
+            showing[from_frame:, slice(None) if is_whole else fetch.region] = index
+        return showing
+
+    def see(self, played: Played, showing: Ints, read: Callable[[str], bytes]) -> Seen:
+        viewed, manifest = self.viewed(played.segment, read), self._package.manifest
+        fetches = [each.fetch for each in played.shown]
+        layers = np.array([manifest.layer_of[each.stream.id] for each in fetches if each.stream])
+        shares = np.bincount(showing.ravel(), viewed.in_view.ravel(), len(fetches)).tolist()
+        media_bytes = sum(each.charged_bytes for each in played.fetched if each.stream)
+        seen_bytes = sum(each.charged_bytes for each, s in zip(fetches, shares, strict=True) if s)
+        frames_db, spreads_db = viewed.quality_db(layers[showing])
+        return Seen(
+            frames_db=frames_db,
+            spread_db=float(spreads_db.mean()),
+            fallback_share=shares[0] / len(showing) if fetches[0].region is None else 0.0,
+            wasted_bytes=media_bytes - seen_bytes,
+        )
+
+    def viewed(self, segment: int, read: Callable[[str], bytes]) -> ViewedErrors:
+        if segment in self._viewed:
+            return self._viewed[segment]
+        recipe, manifest = self._package.recipe, self._package.manifest
+        errors = Errors.parse(read(recipe.errors_path(segment)), recipe, manifest, segment)
+        viewed = ViewedErrors.reduce(errors, recipe, self.angles_rad(segment), self._view)
+        if not self._is_shared:
+            self._viewed.clear()
+        self._viewed[segment] = viewed
+        return viewed

@@ -1,0 +1,147 @@
+"""A Gymnasium environment over the virtual driver. A step chooses one segment."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tilecast.arrays import Floats, Ints
+from tilecast.client import virtual
+from tilecast.client.emulation import Emulation
+from tilecast.client.player import Played
+from tilecast.client.policies.interface import Policy, Situation
+from tilecast.client.recorder import Recorder
+from tilecast.client.settings import StreamSettings
+from tilecast.client.stage import Stage
+from tilecast.dash.package import PackageFolder
+from tilecast.errors import InputError
+from tilecast.experiments.qoe import Qoe
+from tilecast.traces.read import Source
+
+try:
+    import gymnasium
+    from gymnasium import spaces
+except ModuleNotFoundError:
+    raise InputError('the environment needs Gymnasium: pip install ".[gym]"') from None
+
+Observation = dict[str, Floats]
+
+
+class Agent(Policy):
+    """Stands for the learner in a session's settings."""
+
+    def choose(self, situation: Situation) -> Ints:
+        raise NotImplementedError("the answers come from StreamingEnv.step")
+
+
+class StreamingEnv(gymnasium.Env[Any, Ints]):
+    """An episode is one session, of a viewer and a link that are drawn at each reset.
+
+    `settings` are the fields of `StreamSettings`, but for the policy.
+    """
+
+    def __init__(
+        self,
+        package: Source,
+        heads: Source | Sequence[Source],
+        bandwidths: Source | Sequence[Source],
+        qoe: Qoe | None = None,
+        **settings: Any,
+    ) -> None:
+        if "policy" in settings:
+            raise InputError("the environment takes no policy: its actions are the policy")
+        folder = PackageFolder(Path(package))
+        self._settings = StreamSettings.checked(policy=Agent, **settings)
+        self._stages = [Stage(folder, head, is_shared=True) for head in _listed(heads)]
+        self._bandwidths = _listed(bandwidths)
+        self._qoe = qoe or Qoe()
+        sessions = [self._stages[0].session("virtual", b, self._settings) for b in self._bandwidths]
+        tiles, qualities = sessions[0].menu.choices(0, sessions[0].may_skip)[0].shape
+        self.action_space = spaces.MultiDiscrete([qualities] * tiles)
+        shapes = dict.fromkeys(["buffer_s", "throughput_mbps", "budget_mbit"], (1,))
+        self.observation_space = spaces.Dict(
+            {name: _amounts(shape) for name, shape in shapes.items()}
+            | {name: _amounts((tiles, qualities)) for name in ("size_mbit", "mse")}
+            | {"shares": _amounts((tiles,))}
+        )
+        self._situation: Situation | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._stage = self._stages[self.np_random.integers(len(self._stages))]
+        bandwidth = self._bandwidths[self.np_random.integers(len(self._bandwidths))]
+        self._session = session = self._stage.session("virtual", bandwidth, self._settings)
+        self._emulation = Emulation(session)
+        self._recorder = Recorder(session, self._stage.scorer(session))
+        self._actions = virtual.play_on(self._stage, self._emulation)
+        self._played: dict[int, Played] = {}
+        self._unrewarded = session.viewer.segments[0]
+        self._last_db: float | None = None
+        self._advance()
+        return self._observation, dict(session.inputs)
+
+    def step(self, action: Ints) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._situation is None:
+            raise gymnasium.error.ResetNeeded("call reset() to begin a session")
+        if not self.action_space.contains(np.asarray(action)):
+            raise InputError(f"the action is not in {self.action_space}")
+        self._emulation.player.decide(np.array(action, int))
+        situation = self._advance()
+        stop = situation.segment if situation else self._session.viewer.segments.stop
+        info = {} if situation else {"summary": self._recorder.run().summary.model_dump()}
+        return self._observation, self._reward(stop), situation is None, False, info
+
+    def _advance(self) -> Situation | None:
+        self._situation = None
+        for action in self._actions:
+            if isinstance(action, Situation):
+                self._situation, self._observation = action, _observed(action)
+                break
+            self._played[action.segment] = action
+            self._recorder.add(action, self._stage.files.read)
+        return self._situation
+
+    def _reward(self, stop: int) -> float:
+        """A segment is rewarded as soon as its fate is settled, which is before it plays."""
+        player, scorer, reward = self._emulation.player, self._recorder.scorer, 0.0
+        while (segment := self._unrewarded) < stop and player.is_scheduled(segment):
+            played = self._played.pop(segment, None) or player.outcome(segment)
+            seen = scorer.see(played, scorer.on_screen(played), self._stage.files.read)
+            ws_psnr_db = float(seen.frames_db.mean())
+            reward += self._qoe.total(
+                played_s=self._session.timeline.length_s(segment),
+                ws_psnr_db=ws_psnr_db,
+                spread_db=seen.spread_db,
+                switches_db=0.0 if self._last_db is None else abs(ws_psnr_db - self._last_db),
+                stall_s=played.stall_s,
+                size_bytes=sum(each.charged_bytes for each in played.fetched),
+            )
+            self._unrewarded, self._last_db = segment + 1, ws_psnr_db
+        return reward
+
+
+def _listed(sources: Source | Sequence[Source]) -> list[Source]:
+    listed = [sources] if isinstance(sources, str | PathLike) else list(sources)
+    if not listed:
+        raise InputError("the environment needs at least one head trace and one link")
+    return listed
+
+
+def _amounts(shape: tuple[int, ...]) -> spaces.Box:
+    return spaces.Box(0, np.finfo(np.float32).max, shape)
+
+
+def _observed(situation: Situation) -> Observation:
+    values = {
+        "buffer_s": [situation.buffer_s],
+        "throughput_mbps": [situation.throughput_bps / 1e6],
+        "budget_mbit": [situation.budget_bytes * 8e-6],
+        "size_mbit": situation.size_bytes * 8e-6,
+        "mse": situation.mse,
+        "shares": situation.shares(),
+    }
+    return {name: np.array(value, np.float32) for name, value in values.items()}

@@ -1,0 +1,32 @@
+"""A linear quality of experience."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Qoe:
+    """What each term is worth. The defaults are a convention, and were not fitted to people."""
+
+    quality: float = 1.0  # for each dB of WS-PSNR, for each second played
+    stall: float = 40.0  # for each second: a stall costs about what a second of video gives
+    switch: float = 0.5  # for each dB of change from one segment to the next
+    spread: float = 0.5  # for each dB of deviation within the viewport, for each second
+    data: float = 0.0  # for each megabit
+
+    def total(
+        self,
+        *,
+        played_s: float,
+        ws_psnr_db: float,
+        spread_db: float,
+        switches_db: float,
+        stall_s: float,
+        size_bytes: float,
+    ) -> float:
+        """Of a segment, or of a whole session."""
+        return (
+            played_s * (self.quality * ws_psnr_db - self.spread * spread_db)
+            - self.switch * switches_db
+            - self.stall * stall_s
+            - self.data * size_bytes * 8e-6
+        )
