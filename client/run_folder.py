@@ -16,7 +16,7 @@ from tilecast.client.results import SegmentResult, Summary
 from tilecast.dash.manifest import Representation
 from tilecast.dash.package import MANIFEST, RECIPE, Package
 from tilecast.errors import InputError
-from tilecast.stored import publish, remove
+from tilecast.stored import publish, remove, require_own_folder
 
 SUMMARY = "summary.json"
 SEGMENTS = "segments.csv"
@@ -66,16 +66,12 @@ class RunWriter:
 
 
 def _claim(folder: Path, overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a new folder for the run.")
+    require_own_folder(folder, SUMMARY, "run")
     if is_run(folder) and overwrite:
         read_summary(folder)
         remove(folder / name for name in (SEGMENTS, FRAMES, SHOWN, RECEIVED, SUMMARY))
     elif is_run(folder):
         raise InputError(f"{folder} holds a run. Name another, or replace it with --overwrite.")
-    elif folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} holds other files. Name a new or empty folder for the run.")
-    folder.mkdir(parents=True, exist_ok=True)
 
 
 def is_run(folder: Path) -> bool:

@@ -36,6 +36,7 @@ def prepare(
 
             mapper = Mapper.of(source, recipe, chosen.saliency)
         jobs, total = chosen.jobs or default_jobs(memory_bytes(recipe)), recipe.timeline.segments
+        scheduler = chosen.scheduler
 
         with writing_package(folder, recipe, chosen.overwrite) as writer:
             mapper = mapper if mapper and writer.needs_maps(mapper.saliency_source) else None
@@ -44,13 +45,14 @@ def prepare(
             done = count(total - len(missing))
             progress(next(done), steps)
             encode = partial(encode_segment, source, recipe)
-            with in_parallel(encode, missing, min(jobs, len(missing))) as results:
+            with in_parallel(encode, missing, min(jobs, len(missing)), scheduler) as results:
                 for encoded in results:
                     writer.add(encoded)
                     progress(next(done), steps)
             if mapper:
                 parts = {}
-                with in_parallel(mapper.of_segment, range(total), min(jobs, total)) as maps:
+                segments = range(total)
+                with in_parallel(mapper.of_segment, segments, min(jobs, total), scheduler) as maps:
                     for segment, part in maps:
                         parts[segment] = part
                         progress(next(done), steps)

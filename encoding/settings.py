@@ -44,6 +44,8 @@ class PrepareSettings(Settings):
     """your own saliency maps, as a grey ERP video as long as the source; implies --maps"""
     jobs: PositiveInt | None = None
     """segments encoded at once (default: one for each core, as memory allows)"""
+    scheduler: str | None = None
+    """a Dask scheduler's address, to encode on its workers"""
     overwrite: bool = False
     """replace the package that is in the folder"""
 

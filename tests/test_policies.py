@@ -55,7 +55,9 @@ def test_a_fast_link_gives_the_best_quality_even_in_a_sudden_turn(package, tmp_p
 
 def test_a_slow_link_skips_what_is_behind_and_follows_a_turn_within_the_segment(package, tmp_path):
     head = write_head(tmp_path / "head.csv", [0, 4.0, 4.1, 8], [0, 0, 179, 179])
-    run = tilecast.stream(package, head=head, bandwidth="200k", out=tmp_path / "run")
+    run = tilecast.stream(
+        package, head=head, bandwidth="200k", predictor="static", out=tmp_path / "run"
+    )
     ahead, behind = [11, 12, 19, 20], [16, 23]
     assert None not in [run.segments[3].qps[tile] for tile in ahead[2:]]
     assert [run.segments[3].qps[tile] for tile in behind] == [None, None]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilecast.experiments.environment import StreamingEnv as StreamingEnv
     from tilecast.experiments.qoe import Qoe
     from tilecast.experiments.score import score
+    from tilecast.experiments.sweep.run import sweep
     from tilecast.predictors.evaluation.evaluate import evaluate
     from tilecast.predictors.interface import Past, Predictor
     from tilecast.predictors.prediction import Heatmap, Spread, Trajectory
@@ -46,6 +47,7 @@ __all__ = [
     "serving",
     "stream",
     "stream_async",
+    "sweep",
     "train",
 ]
 
@@ -72,6 +74,7 @@ _HOMES = {
     "serving": "tilecast.server.run",
     "stream": "tilecast.client.stream",
     "stream_async": "tilecast.client.stream",
+    "sweep": "tilecast.experiments.sweep.run",
     "train": "tilecast.predictors.training.train",
 }
 

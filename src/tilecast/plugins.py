@@ -1,6 +1,6 @@
 """Users' own code: an object, a class in a file (`my.py:Mine`), or an entry point."""
 
-import hashlib
+import ast
 import re
 import sys
 import traceback
@@ -14,8 +14,6 @@ from types import ModuleType
 from typing import Any, Self
 
 from tilecast.errors import InputError, RunError
-
-_IN_FILE = re.compile(r"(?P<path>.+\.py):(?P<name>\w+)")
 
 
 def name_of(choice: object) -> str:
@@ -69,26 +67,61 @@ def _locate(choice: object, group: str, built_in: Collection[str]) -> Any:
         return None
     if name.endswith(".py"):
         raise InputError(f"name the class too, like {name}:Mine")
-    if not (parts := _IN_FILE.fullmatch(name)):
-        installed = _installed(group)
-        return installed[name].load() if name in installed.names else None
-    path = Path(parts["path"])
+    if not (path := file_of(name)):
+        return installed(group)[name].load() if name in installed(group).names else None
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    found = getattr(_module(path.resolve(), path.read_bytes()), parts["name"], None)
+    class_name = name.rpartition(":")[2]
+    found = getattr(_module(tuple(sources(path.resolve()).items())), class_name, None)
     if found is None:
-        raise InputError(f"{path} has no {parts['name']}")
+        raise InputError(f"{path} has no {class_name}")
     return found
 
 
-def _installed(group: str) -> EntryPoints:
+def file_of(name: str) -> Path | None:
+    return Path(parts[1]) if (parts := re.fullmatch(r"(.+\.py):\w+", name)) else None
+
+
+def installed(group: str) -> EntryPoints:
     return entry_points(group=f"tilecast.{group}")
 
 
+def sources(path: Path) -> dict[Path, bytes]:
+    """A file, and those beside it that it imports, however indirectly."""
+    found, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()) in found:
+            continue
+        found[file] = file.read_bytes()
+        for name in _imports(found[file], file.name):
+            package = path.parent / name
+            is_package = (package / "__init__.py").is_file() and name != "tilecast"
+            waiting += (
+                sorted(package.rglob("*.py")) if is_package else path.parent.glob(f"{name}.py")
+            )
+    return found
+
+
 @cache
-def _module(path: Path, source: bytes) -> ModuleType:
-    """Run once for each content, so that an edit counts at once in a notebook."""
-    module = ModuleType("tilecast_plugin_" + hashlib.sha256(bytes(path) + source).hexdigest()[:12])
+def _imports(source: bytes, file_name: str) -> list[str]:
+    names: list[str] = []
+    for node in ast.walk(ast.parse(source, file_name)):
+        if isinstance(node, ast.Import):
+            names += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names += [node.module] if node.module else (alias.name for alias in node.names)
+    return [name.partition(".")[0] for name in names]
+
+
+@cache
+def _module(files: tuple[tuple[Path, bytes], ...]) -> ModuleType:
+    """Run once for each content, so that an edit counts at once in a notebook or on a worker."""
+    (path, source), *beside = files
+    stale = {str(file) for file, _ in beside}
+    for name, loaded in list(sys.modules.items()):
+        if getattr(loaded, "__dict__", {}).get("__file__") in stale:
+            del sys.modules[name]
+    module = ModuleType(f"tilecast_plugin_{abs(hash(files))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look for it there
     if str(path.parent) not in sys.path:
@@ -103,5 +136,6 @@ def _cause(error: BaseException) -> str:
         each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__
     ]
     own = [each for each in frames if each.filename == frames[0].filename]
+    own = [] if isinstance(error, SyntaxError) else own  # it names its own line
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"

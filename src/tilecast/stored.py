@@ -1,6 +1,7 @@
-"""What packages and runs have in common on disk: versioned JSON, and writes that can't tear."""
+"""What packages, runs and sweeps share on disk: versioned JSON, and writes that can't tear."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 from typing import ClassVar, Self
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tilecast.errors import InputError
 
 PARTIAL = ".partial"
+_LOCK = ".lock"
 
 
 class _Version(BaseModel):
@@ -47,6 +49,31 @@ def publish(path: Path, data: bytes) -> None:
     partial = path.with_name(path.name + PARTIAL)
     partial.write_bytes(data)
     partial.replace(path)
+
+
+def require_own_folder(folder: Path, marker: str, kind: str) -> None:
+    """It must be new, empty, or already hold the file that marks a package, a run or a sweep."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a new folder for the {kind}.")
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = {path.name for path in folder.iterdir()} - {_LOCK, marker + PARTIAL}
+    if contents and marker not in contents:
+        raise InputError(f"{folder} holds other files. Name a new or empty folder for the {kind}.")
+
+
+@contextmanager
+def locked(folder: Path, command: str) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # slow to load, and only writers need it
+
+    try:
+        lock = FileLock(folder / _LOCK, blocking=False).acquire()
+    except Timeout:
+        raise InputError(f"another `tilecast {command}` is writing {folder}") from None
+    try:
+        with lock:
+            yield
+    finally:
+        remove([folder / _LOCK])
 
 
 def remove(paths: Iterable[Path]) -> None:

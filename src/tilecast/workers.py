@@ -1,10 +1,18 @@
-"""Running one function over many tasks, on all cores."""
+"""Running one function over many tasks, on all cores or on a Dask cluster."""
 
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
 from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
@@ -12,7 +20,9 @@ from typing import TypeVar
 import loky
 import psutil
 
-from tilecast.errors import RunError
+from tilecast.errors import InputError, RunError
+
+CLUSTER_WAIT_S = 20
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -24,16 +34,50 @@ def default_jobs(memory_bytes_each: int) -> int:
 
 @contextmanager
 def in_parallel(
-    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
+    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int, scheduler: str | None = None
 ) -> Iterator[Iterator[Result]]:
     """Results as they finish. Leaving the block stops the work at once."""
-    if jobs <= 1:
+    if jobs <= 1 and not scheduler:
         yield map(work, tasks)
         return
+    with _cluster(scheduler) if scheduler else _pool(jobs) as (executor, places):
+        yield _results(executor, work, iter(tasks), 2 * places)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """Dask gives a dead worker's tasks to the others."""
+    try:
+        import distributed
+    except ModuleNotFoundError:
+        raise InputError('--scheduler needs Dask: pip install ".[cluster]"') from None
+    try:
+        client = distributed.Client(address, timeout=CLUSTER_WAIT_S, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--scheduler {address}: {error}") from None
+    except OSError:
+        raise RunError(f"no Dask scheduler answers at {address}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CLUSTER_WAIT_S)
+        except TimeoutError:
+            raise RunError(f"the scheduler at {address} has no workers") from None
+        try:
+            yield client.get_executor(pure=False), max(2, sum(client.nthreads().values()))
+        except distributed.KilledWorker:
+            raise RunError("a task killed several workers in turn. Is memory short?") from None
+        except CancelledError:
+            raise RunError(f"the scheduler at {address} went away") from None
+
+
+@contextmanager
+def _pool(jobs: int) -> Iterator[tuple[Executor, int]]:
+    # It takes a worker that holds a large segment for one that leaks, and harmlessly replaces it.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
     pool = loky.ProcessPoolExecutor(jobs, initializer=_follow, initargs=(os.getpid(),))
     try:
-        yield _results(pool, work, iter(tasks), 2 * jobs)
+        yield pool, jobs
     except BrokenExecutor:
         raise RunError("a worker was killed. Is memory short? Try fewer --jobs.") from None
     finally:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from tilecast.dash.manifest import Representation
 from tilecast.dash.mp4 import codecs_string
@@ -16,9 +15,7 @@ from tilecast.dash.package import MANIFEST, MAPS, RECIPE
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors, FallbackRates, Maps, Rates
 from tilecast.errors import InputError, RunError
-from tilecast.stored import PARTIAL, publish, remove
-
-_LOCK = ".lock"
+from tilecast.stored import PARTIAL, locked, publish, remove, require_own_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,22 +95,10 @@ class PackageWriter:
 @contextmanager
 def writing_package(folder: Path, recipe: Recipe, overwrite: bool) -> Iterator[PackageWriter]:
     """Start a package or resume it. Only `overwrite` replaces one made in another way."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a new folder for the package.")
-    folder.mkdir(parents=True, exist_ok=True)
-    contents = {path.name for path in folder.iterdir()} - {_LOCK, RECIPE + PARTIAL}
-    if contents and RECIPE not in contents:
-        raise InputError(f"{folder} holds other files. Name a new or empty folder for the package.")
-    try:
-        lock = FileLock(folder / _LOCK, blocking=False).acquire()
-    except Timeout:
-        raise InputError(f"another `tilecast prepare` is writing {folder}") from None
-    try:
-        with lock:
-            _claim(folder, recipe, overwrite)
-            yield PackageWriter(folder, recipe)
-    finally:
-        remove([folder / _LOCK])
+    require_own_folder(folder, RECIPE, "package")
+    with locked(folder, "prepare"):
+        _claim(folder, recipe, overwrite)
+        yield PackageWriter(folder, recipe)
 
 
 def _claim(folder: Path, recipe: Recipe, overwrite: bool) -> None:

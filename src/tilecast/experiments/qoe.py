@@ -1,6 +1,8 @@
 """A linear quality of experience."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +32,9 @@ class Qoe:
             - self.stall * stall_s
             - self.data * size_bytes * 8e-6
         )
+
+    def of_session(self, summary: Mapping[str, Any]) -> float:
+        """For each second played."""
+        terms = ("played_s", "ws_psnr_db", "spread_db", "switches_db", "stall_s")
+        total = self.total(size_bytes=summary["bytes"], **{name: summary[name] for name in terms})
+        return round(total / summary["played_s"], 4)

@@ -1,0 +1,127 @@
+"""`tilecast sweep`."""
+
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+from pydantic import PositiveInt
+
+from tilecast.client.menu import Menu
+from tilecast.dash.package import PackageFolder
+from tilecast.delivery.link import HEADER_BYTES
+from tilecast.experiments.qoe import Qoe
+from tilecast.experiments.sweep import worker
+from tilecast.experiments.sweep.experiment import Experiment
+from tilecast.experiments.sweep.grid import Grid
+from tilecast.experiments.sweep.table import (
+    COUNTS,
+    MEASURES,
+    Journal,
+    Sweep,
+    journal_in,
+    versions,
+    write_table,
+)
+from tilecast.options import Settings
+from tilecast.progress import Progress, silent
+from tilecast.traces.read import Source
+from tilecast.workers import default_jobs, in_parallel
+
+LARGEST_BATCH = 100  # sessions; a kill loses at most one batch on each worker
+WORKER_BYTES = 600 << 20
+# A summary's own: they differ between runs, or say nothing in a sweep.
+_LEFT_OUT = ("key", "format", "wall_s", "complete", "driver")
+
+
+class SweepSettings(Settings):
+    jobs: PositiveInt | None = None
+    """sessions played at once (default: one for each core, as memory allows)"""
+    scheduler: str | None = None
+    """a Dask scheduler's address, to play on its workers"""
+
+
+def sweep(
+    experiment: Source | Mapping[str, Any],
+    out: Source | None = None,
+    *,
+    progress: Progress = silent,
+    **settings: Any,
+) -> pl.DataFrame:
+    """Play every session of an experiment that `out` does not hold yet. Gives a row for each.
+
+    `experiment` is a TOML file, or the same as a mapping. `settings` are `SweepSettings`' fields.
+    """
+    if out is None:
+        with TemporaryDirectory() as folder:
+            return sweep(experiment, folder, progress=progress, **settings)
+    chosen, grid = SweepSettings.checked(**settings), Grid(Experiment.read(experiment))
+    packages = {each.package for each in grid.experiment.viewings}
+    storage = {name: _storage_bytes(source) for name, source in sorted(packages)}
+    with journal_in(Path(out), Sweep(versions=versions(), storage_bytes=storage)) as journal:
+        _play_missing(grid, journal, chosen, progress)
+        table = write_table(Path(out), _rows(grid, journal))
+    if failed := table.filter(pl.col("error").is_not_null()).to_dicts():
+        first = failed[0]
+        warnings.warn(
+            f"{len(failed)} of {len(table)} sessions failed. The first, {first['contender']} on "
+            f"{first['link']} for {first['head']}: {first['error']}",
+            SessionsFailed,
+            stacklevel=2,
+        )
+    return table
+
+
+class SessionsFailed(UserWarning):
+    pass
+
+
+def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress: Progress) -> None:
+    viewings, this_run = grid.experiment.viewings, uuid.uuid4().hex
+    left = sum(not journal.is_done(job.key) for each in viewings for job, _ in grid.sessions(each))
+    done, jobs = len(grid) - left, min(left, chosen.jobs or default_jobs(WORKER_BYTES))
+
+    def batches(left: int) -> Iterator[worker.Batch]:
+        """Large at first, to share a viewer's work, and small at the end, to finish together."""
+        for viewing in viewings:
+            missing = (job for job, _ in grid.sessions(viewing) if not journal.is_done(job.key))
+            waiting = iter(list(missing))
+            while batch := list(islice(waiting, min(LARGEST_BATCH, left // (2 * jobs) + 4))):
+                left -= len(batch)
+                yield worker.Batch(this_run, viewing.package.source, viewing.head.source, batch)
+
+    progress(done, len(grid))
+    if not left:
+        return
+    try:
+        with in_parallel(worker.play, batches(left), jobs, chosen.scheduler) as results:
+            for outcomes in results:
+                journal.add(outcomes)
+                done += len(outcomes)
+                progress(done, len(grid))
+    finally:
+        worker.forget()
+
+
+def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
+    blank: dict[str, Any] = dict.fromkeys((*MEASURES, *COUNTS, "error"))
+    for viewing in grid.experiment.viewings:
+        for job, columns in grid.sessions(viewing):
+            row = blank | job.settings.model_dump(mode="json") | journal[job.key] | columns
+            if row["error"] is None:
+                row["rate_bps"] = 8 * row["bytes"] / row["played_s"]
+                row["qoe"] = Qoe().of_session(row)
+                row["notes"] = " ".join(row["notes"])
+            row["fov_deg"] = "{:g}x{:g}".format(*row["fov_deg"])
+            yield {name: value for name, value in row.items() if name not in _LEFT_OUT}
+
+
+def _storage_bytes(package: str) -> dict[str, int]:
+    folder = PackageFolder(Path(package))
+    tiles, whole = Menu.read(folder, "tiles", True), Menu.read(folder, "whole", False)
+    sizes = {"tiles": tiles.size_bytes, "whole": whole.size_bytes, "fallback": tiles.fallback_bytes}
+    return {name: int((s - HEADER_BYTES).sum()) for name, s in sizes.items() if s is not None}

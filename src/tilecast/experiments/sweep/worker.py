@@ -1,0 +1,62 @@
+"""Playing a batch of one viewer's sessions, here or on another machine."""
+
+import random
+import threading
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tilecast.client.stage import Stage
+from tilecast.client.stream import stream_on
+from tilecast.dash.package import PackageFolder
+from tilecast.errors import InputError, RunError
+from tilecast.experiments.sweep.grid import Job
+
+Outcome = dict[str, Any]
+"""A session's key, and its summary or its error."""
+
+_last = threading.local()  # a viewer's next batch often comes to the same worker
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    sweep: str  # differs for each run of a sweep, whose inputs may have changed since the last
+    package: str
+    head: str
+    jobs: list[Job]
+
+
+def play(batch: Batch) -> list[Outcome]:
+    # One thread gives the same sums on any machine, and the other cores have their own workers.
+    with threadpool_limits(1):
+        return [{"key": job.key} | _outcome(batch, job) for job in batch.jobs]
+
+
+def forget() -> None:
+    _last.__dict__.clear()
+
+
+def _outcome(batch: Batch, job: Job) -> Outcome:
+    random.seed(job.seed)
+    np.random.seed(job.seed)  # noqa: NPY002 (for plug-ins that draw from the global generator)
+    fresh = {name: deepcopy(getattr(job.settings, name)) for name in ("policy", "rate_rule")}
+    try:
+        run = stream_on(_stage(batch), job.bandwidth, job.settings.model_copy(update=fresh))
+    except (InputError, RunError) as error:
+        return {"error": str(error)}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    return run.summary.model_dump(mode="json")
+
+
+def _stage(batch: Batch) -> Stage:
+    key = batch.sweep, batch.package, batch.head
+    if getattr(_last, "key", None) != key:
+        forget()
+        _last.stage = Stage(PackageFolder(Path(batch.package)), batch.head, is_shared=True)
+        _last.key = key
+    return _last.stage
