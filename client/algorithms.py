@@ -39,7 +39,7 @@ def make_policy(settings: StreamSettings, is_real_time: bool) -> Policy | Schedu
         case "two-tier":
             return TwoTier(**margin)
         case "flare":
-            return Flare()
+            return Flare(settings.spare, settings.trust)
     raise InputError(_unknown("--policy", settings.policy, POLICIES))
 
 

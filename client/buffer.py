@@ -91,7 +91,8 @@ class Buffer:
         fetch.ended_s, fetch.charged_bytes = self.link.now_s, charged_bytes
         shelf.ended.append(fetch)
         shelf.unended -= 1
-        self.measure(only_if_last=True)
+        if self._unended == 1:
+            self.measure()
         self._unended -= 1
         if fetch.is_abandoned:
             return
@@ -103,9 +104,9 @@ class Buffer:
         elif fetch.stream:
             shelf.has_fallback = True
 
-    def measure(self, only_if_last: bool = False) -> None:
+    def measure(self) -> None:
         """Tell the meter of the busy spell so far."""
-        if self._unended == 1 or (self._unended and not only_if_last):
+        if self._unended:
             since_s, before_bytes = self._spell
             self._spell = self.link.now_s, self.link.carried_bytes
             self.meter.add(since_s, self.link.now_s, self.link.carried_bytes - before_bytes)

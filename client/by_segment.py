@@ -25,6 +25,7 @@ class BySegment(Planner):
         self._queue: deque[Fetch] = deque()
         self._qualities: Ints | None = None
         self._samples_bps: list[float] = []
+        self._nominal_bps = session.menu.ladder_bps.mean(axis=0)
         self._dropped = -1
         self._has_decided = False
         self._rate_bps = 0.0
@@ -47,6 +48,11 @@ class BySegment(Planner):
 
     def take(self, playing: int, only_urgent: bool) -> Fetch | None:
         return self._queue.popleft() if self._queue else None
+
+    def send_queued(self) -> bool:
+        while self._queue and self._link.free:
+            self._buffer.send(self._queue.popleft())
+        return self._has_decided and bool(self._buffer.open)
 
     def drop(self, segment: int) -> None:
         self._dropped = segment
@@ -112,6 +118,7 @@ class BySegment(Planner):
             throughput_bps=self._rate_bps,
             samples_bps=self._samples_bps,
             ladder_bps=menu.ladder_bps[segment : segment + LOOKAHEAD],
+            nominal_bps=self._nominal_bps,
         )
         target_bps = session.rule.rate_bps(conditions)
         # Rounded, so that a rule that names a rung of the ladder can afford just that.

@@ -39,9 +39,8 @@ class Emulation:
         """Run up to a time. Each event happens at its own moment, however late this is called."""
         link, player = self.link, self.player
         while not player.finished:
-            for fetch, charged_bytes in link.advance(min(to_s, player.wake_s)):
-                player.receive(fetch, charged_bytes)
-            yield from player.poll()
+            if player.receive(link.advance(min(to_s, player.wake_s))):
+                yield from player.poll()
             sent, link.sent = link.sent, []
             for fetch in sent:
                 if fetch.body is None:

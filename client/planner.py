@@ -42,6 +42,10 @@ class Planner(ABC):
     def drop(self, segment: int) -> None:
         """It is too late for this segment, and any before it."""
 
+    def send_queued(self) -> bool:
+        """Fill the free connections, if that is all that an arrival calls for. Tells if it was."""
+        return False
+
     def admits(self, now_s: float) -> bool:
         """Whether to send anything more just now."""
         return True

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tilecast.arrays import Ints
@@ -56,8 +56,13 @@ class Player:
         self.wake_s = 0.0  # when to poll, if nothing arrives sooner
         self.finished = False
 
-    def receive(self, fetch: Fetch, charged_bytes: int) -> None:
-        self._buffer.receive(fetch, charged_bytes)
+    def receive(self, ended: Iterable[tuple[Fetch, int]]) -> bool:
+        """Transfers and their bytes. Tells whether to `poll`, which most arrivals can do without."""
+        for fetch, charged_bytes in ended:
+            self._buffer.receive(fetch, charged_bytes)
+        if self._keeper or self._link.now_s >= self.wake_s:
+            return True
+        return not self._planner.send_queued()
 
     def decide(self, qualities: Ints) -> None:
         """Hand in the policy's answer to the last `Situation`."""

@@ -24,6 +24,7 @@ class Conditions:
     throughput_bps: float
     samples_bps: Sequence[float]  # the throughput between each decision and the next, oldest first
     ladder_bps: Floats  # [the next few segments, QPs]: the whole sphere at each QP, best first
+    nominal_bps: Floats  # [QPs]: the same, as a mean over the video
 
 
 class RateRule(ABC):
@@ -50,11 +51,11 @@ class Bola(RateRule):
     GAMMA_P = 5
 
     def rate_bps(self, conditions: Conditions) -> float:
-        rates_bps = conditions.ladder_bps[0]
+        rates_bps = conditions.nominal_bps
         utilities = np.log(rates_bps / rates_bps.min()) + self.GAMMA_P
         # V is such that the best quality stops paying just as the buffer is full.
         scores = conditions.buffer_max_s / utilities.max() * utilities - conditions.buffer_s
-        return float(rates_bps[(scores / rates_bps).argmax()])
+        return float(conditions.ladder_bps[0, (scores / rates_bps).argmax()])
 
 
 class RobustMpc(RateRule):
@@ -79,7 +80,7 @@ class RobustMpc(RateRule):
         steps = np.arange(len(plans))[:, None]
         ends_s = (ladder_bps[steps, plans] * segment_s / sure_bps).cumsum(axis=0)
         stall_s = np.maximum(ends_s - conditions.buffer_s - steps * segment_s, 0).max(axis=0)
-        nominal_bps = ladder_bps.mean(axis=0)
+        nominal_bps = conditions.nominal_bps
         rates_bps = nominal_bps[plans]
         changes_bps = np.abs(np.diff(rates_bps, axis=0, prepend=nominal_bps[self._quality]))
         qoe = (rates_bps - changes_bps).sum(axis=0) - nominal_bps.max() * stall_s

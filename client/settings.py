@@ -39,7 +39,11 @@ class StreamSettings(Settings):
     """expected: have each tile this many seconds before its segment plays"""
     margin_deg: float | None = Field(None, ge=0, le=90)
     """viewport, two-tier: degrees added on each side of the view (default: 0, 15)"""
-    blur_deg: float = Field(15.0, ge=0, le=360)
+    spare: float = Field(0.25, ge=0, le=1)
+    """flare: ξ, the share of unseen tiles that it takes when its predictions are all wrong"""
+    trust: float = Field(0.9, gt=0, le=10)
+    """flare: ζ, the share of the link's estimate that it counts on"""
+    blur_deg: float = Field(8.0, ge=0, le=360)
     """the doubt given to a predictor that states none, in degrees for each second ahead"""
     decoders: int | None = Field(None, ge=1)
     """the most streams that can play at once, the fallback included (default: no limit)"""

@@ -7,7 +7,7 @@ LADDER_BPS = np.tile([4e6, 2e6, 1e6], (5, 1))
 
 
 def conditions(buffer_s, *samples_bps):
-    return Conditions(buffer_s, 10, 1, samples_bps[-1], samples_bps, LADDER_BPS)
+    return Conditions(buffer_s, 10, 1, samples_bps[-1], samples_bps, LADDER_BPS, LADDER_BPS[0])
 
 
 @pytest.mark.parametrize(("buffer_s", "expected"), [(2.5, 4e6), (3, 6e6), (2, 2e6), (0, 2e5)])

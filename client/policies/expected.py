@@ -30,6 +30,7 @@ class _Pace(NamedTuple):
     connections: float
     backlog_bytes: float
     lateness: float
+    has_fallback: bool
 
 
 class Expected(Scheduler):
@@ -43,7 +44,8 @@ class Expected(Scheduler):
             rtt_s=float(outlook.rtt_s),
             connections=float(outlook.connections),
             backlog_bytes=float(outlook.reserved_bytes[0]),
-            lateness=outlook.lateness if outlook.has_fallback else 0.0,
+            lateness=outlook.lateness,
+            has_fallback=outlook.has_fallback,
         )
         lead_s = self._lead_s if outlook.starts_s[0] <= 0 else 0.0  # nothing precedes start-up
         gain, cost_s, keeping, seen = _appraise(
@@ -58,9 +60,10 @@ class Expected(Scheduler):
 
         slack_s = (GRACE_S if outlook.has_fallback else -MARGIN_S) - lead_s - pace.rtt_s
         room_s = outlook.starts_s[:-1] + slack_s - outlook.reserved_bytes / pace.bytes_per_s
-        required = ~(at_hand | outlook.may_skip)
-        chosen, worth, price = pack(gain, cost_s, np.maximum(room_s, LATE_WINDOW_S), required)
-        abandon = np.argwhere(keeping < PATIENCE * price).tolist() if outlook.may_skip else []
+        room_s = np.maximum(room_s, LATE_WINDOW_S if outlook.has_fallback else 0.0)
+        chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | outlook.may_skip))
+        is_poor = keeping < PATIENCE * price
+        abandon = np.argwhere(is_poor).tolist() if outlook.may_skip and is_poor.any() else []
         return Plan(_in_order(chosen, worth).tolist(), abandon)
 
 
@@ -112,7 +115,8 @@ def _appraise(
                 else:
                     arrival_s = flow_s = left_bytes[segment, tile] / pace.bytes_per_s
                 share = seen[segment, tile]
-                if arrival_s > start_s and pace.lateness:
+                # With nothing to show in its place, playback waits for it, and none is missed.
+                if arrival_s > start_s and (pace.has_fallback or have < qualities):
                     shows_s = min(start_s + (arrival_s - start_s) * pace.lateness, end_s)
                     share = by_end - _at(shows_s, edges_s, curve)
                 if quality < have:

@@ -23,16 +23,17 @@ JUDGED_AFTER = 5  # predictions; each is then compared with where the head went
 class Flare(Scheduler):
     """Ranks tiles around each predicted pose, and takes more of them as predictions go wrong."""
 
-    def __init__(self, spare: float = 0.25, caution: float = 0.9, horizon_s: float = 1.0) -> None:
+    horizon_s = 3
+
+    def __init__(self, spare: float, trust: float) -> None:
         self._spare = spare  # ξ: the share of the other tiles that it takes at worst
-        self._caution = caution  # ζ: the share of the link that it counts on
-        self.horizon_s = horizon_s
+        self._trust = trust  # ζ: the share of the link that it counts on
         self._accuracy = 1.0  # S: a moving average of the Jaccard index
         self._predicted: deque[Bools] = deque(maxlen=JUDGED_AFTER)
 
     def plan(self, outlook: Outlook) -> Plan:
         middles_s = (outlook.edges_s[:-1] + outlook.edges_s[1:]) / 2
-        slots = max(JUDGED_AFTER + 1, int(np.searchsorted(middles_s, self.horizon_s)))
+        slots = int(np.searchsorted(middles_s - middles_s[0], self.horizon_s))
         poses = outlook.poses_rad[:slots]
         in_view, classes, ranks = _ranked(poses.tobytes(), poses.dtype, outlook.grid, outlook.view)
         self._judge(in_view)
@@ -69,7 +70,7 @@ class Flare(Scheduler):
         options = _falling_qualities(outlook.size_bytes.shape[2])
         qualities = options[:, classes]  # [options, requests]
         sent_bytes = outlook.size_bytes[segment, tile, qualities].cumsum(axis=1)
-        room_bytes = self._caution * outlook.rate_bps / 8 * (due_s - outlook.rtt_s)
+        room_bytes = self._trust * outlook.rate_bps / 8 * (due_s - outlook.rtt_s)
         is_late = sent_bytes > room_bytes - outlook.reserved_bytes[segment]
         # What is late even at the lowest quality does not hold the others back.
         is_feasible = ~(is_late & ~is_late[-1]).any(axis=1)

@@ -129,13 +129,14 @@ class Link(Carrier[Request]):
             self._flow(min(to_s, timers[0][0]) if timers else to_s)
 
     def _flow(self, until_s: float) -> None:
-        flows, end_s = len(self._flowing), self._next_end_s()
-        until_s = min(until_s, end_s)
-        offered_bits = self._capacity.bits_by(until_s)
-        if flows:
+        """Up to a time, or to the first end of a response before it."""
+        offered_bits = self._capacity.bits_by(until_s) if until_s < math.inf else math.inf
+        if flows := len(self._flowing):
             share_bytes = (offered_bits - self._offered_bits) / 8 / flows
-            if until_s == end_s:
-                share_bytes = self._flowing[0][0] - self._served_bytes  # free of rounding
+            if share_bytes > (needed_bytes := self._flowing[0][0] - self._served_bytes) - 1e-4:
+                share_bytes = needed_bytes
+                offered_bits = self._offered_bits + 8 * flows * needed_bytes
+                until_s = min(until_s, self._next_end_s())
             self._served_bytes += share_bytes
             self.carried_bytes += share_bytes * flows
             self.busy_s += until_s - self.now_s
