@@ -62,6 +62,7 @@ class RobustMpc(RateRule):
     """RobustMPC (Yin et al., SIGCOMM 2015): our reimplementation, with the linear QoE."""
 
     MOST_PLANS = 5**LOOKAHEAD
+    PAPERS_SEGMENT_S = 4  # for which a second of stall costs what a segment at the top rate gives
 
     def __init__(self) -> None:
         self._errors: deque[float] = deque([0.0], maxlen=LOOKAHEAD)
@@ -83,7 +84,8 @@ class RobustMpc(RateRule):
         nominal_bps = conditions.nominal_bps
         rates_bps = nominal_bps[plans]
         changes_bps = np.abs(np.diff(rates_bps, axis=0, prepend=nominal_bps[self._quality]))
-        qoe = (rates_bps - changes_bps).sum(axis=0) - nominal_bps.max() * stall_s
+        stall_cost = nominal_bps.max() * self.PAPERS_SEGMENT_S / segment_s
+        qoe = (rates_bps - changes_bps).sum(axis=0) - stall_cost * stall_s
         self._quality = int(plans[0, qoe.argmax()])
         return float(ladder_bps[0, self._quality])
 
