@@ -50,6 +50,34 @@ services:
     depends_on:
       server: {condition: service_healthy}
 
+  # Dask runs whatever code it is sent, so no port of the cluster is published.
+  scheduler:
+    <<: *tilecast
+    profiles: [cluster]
+    entrypoint: [dask]
+    command: [scheduler, --host, 0.0.0.0, --port, "8786", --no-dashboard]
+
+  worker:
+    <<: *tilecast
+    profiles: [cluster]
+    entrypoint: [dask]
+    command: [worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
+    scale: ${TILECAST_WORKERS:-2}
+    volumes: [*data, "packages:/packages:ro"]
+    depends_on: [scheduler]
+
+  sweep:
+    <<: *tilecast
+    profiles: [cluster]
+    command:
+      - sweep
+      - --scheduler=tcp://scheduler:8786
+      - --out=/results/${TILECAST_EXPERIMENT:-experiment.toml}
+      - --
+      - ${TILECAST_EXPERIMENT:-experiment.toml}
+    volumes: [*data, "packages:/packages:ro", "results:/results"]
+    depends_on: [worker]
+
 volumes:
   packages:
   results:

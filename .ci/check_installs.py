@@ -32,7 +32,7 @@ def main(scratch):
         assert "torch" not in run(pip, "list", folder=scratch), "streaming must not need torch"
         start = time.perf_counter()
         table = run(tilecast, "demo", folder=scratch)
-        assert table.count(" dB") == 2 * 3, table
+        assert table.count(" dB") == 2 * 4, table
         print(f"from {way}, the demo ran in {time.perf_counter() - start:.0f} s", flush=True)
         run(pip, "uninstall", "-q", "-y", "tilecast", folder=scratch)
 

@@ -35,7 +35,7 @@ def with_fallback(video, base, recipes, segment):
         init, media = hevc.encode(
             pictures, stream.qp, recipe.preset, video.colour, timeline, segment
         )
-        meter.measure(stream, source.luma, hevc.decode_luma(init, media, *recipe.size))
+        meter.measure(stream, source.luma, hevc.decode_luma(init, media, source.luma.shape))
         files = {stream.segment_path(segment): media}
         files[recipe.errors_path(segment)] = meter.errors.to_bytes()
         inits = {stream.initialization: init}

@@ -41,6 +41,7 @@ class Decision(NamedTuple):
     buffer_s: float
     decide_s: float
     requested_s: float
+    step: int  # of the prediction
     over_budget: bool = False
 
 

@@ -77,7 +77,8 @@ class BySegment(Planner):
     def _choose(self, segment: int) -> _Step:
         """A decision takes the stated time, or longer if the answer really is late."""
         link, asked_s = self._link, self._link.now_s
-        situation, target_bps = self._situation(segment)
+        step = self._session.step_at(self._playback.position_s(asked_s))
+        situation, target_bps = self._situation(segment, step)
         self._qualities, ready_s = None, asked_s + self._session.decision_s
         self.wake_s = ready_s
         yield situation
@@ -95,6 +96,7 @@ class BySegment(Planner):
             buffer_s=situation.buffer_s,
             decide_s=link.now_s - asked_s,
             requested_s=link.now_s,
+            step=step,
             over_budget=bool(sizes.sum() > situation.budget_bytes),
         )
         wanted = np.flatnonzero(sizes)
@@ -105,7 +107,7 @@ class BySegment(Planner):
         # Largest first, so that the link is kept full while the small ones wait on round trips.
         self._queue.extend(sorted(fetches, key=attrgetter("size_bytes"), reverse=True))
 
-    def _situation(self, segment: int) -> tuple[Situation, float]:
+    def _situation(self, segment: int, step: int) -> tuple[Situation, float]:
         session, menu, now_s = self._session, self._session.menu, self._link.now_s
         self._buffer.measure()
         self._rate_bps = self._buffer.meter.rate_bps
@@ -134,7 +136,7 @@ class BySegment(Planner):
             session.package.manifest.grid,
             session.view,
             session.foresight,
-            session.step_at(self._playback.position_s(now_s)),
+            step,
         )
         return situation, target_bps
 

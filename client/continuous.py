@@ -35,6 +35,7 @@ class Continuous(Planner):
         self._window = 1 + max(1, math.ceil(policy.horizon_s / timeline.segment_s - INSTANT_S))
         self._queue: deque[Sequence[int]] = deque()
         self._first = 0  # the segment from which the plan counts
+        self._step = 0
         self._dropped = -1
         self._tick_s = self._ready_s = 0.0
         self._has_planned = False
@@ -76,8 +77,8 @@ class Continuous(Planner):
         shelf = self._buffer.shelves[segment]
         if shelf.decision is None:
             buffer_s = max(0.0, self._playback.until_s(segment, now_s))
-            rate_bps = self.rate_bps
-            shelf.decision = Decision(rate_bps, rate_bps, buffer_s, self._session.decision_s, now_s)
+            rate_bps, decide_s = self.rate_bps, self._session.decision_s
+            shelf.decision = Decision(rate_bps, rate_bps, buffer_s, decide_s, now_s, self._step)
         return self._buffer.region_fetch(segment, tile, quality)
 
     def drop(self, segment: int) -> None:
@@ -98,8 +99,8 @@ class Continuous(Planner):
 
     def _replan(self, now_s: float) -> None:
         session, position_s = self._session, self._playback.position_s(now_s)
-        step, self._first = session.step_at(position_s), self._playback.segment_at(now_s)
-        next_s = now_s + (step + 1) * GRID_S + session.latency_s - position_s
+        self._step, self._first = session.step_at(position_s), self._playback.segment_at(now_s)
+        next_s = now_s + (self._step + 1) * GRID_S + session.latency_s - position_s
         is_stalled = self._first == self._playback.awaited
         self._tick_s = now_s + GRID_S if is_stalled else next_s
         if self._first >= session.viewer.segments.stop or position_s >= self._starts_s[-1]:
@@ -108,7 +109,7 @@ class Continuous(Planner):
         self._gauge.update()
         if not self._playback.has_started:
             self._tick_s = now_s  # the next plan is due the moment that playback starts
-        self._adopt(self._policy.plan(self._outlook(position_s, step)))
+        self._adopt(self._policy.plan(self._outlook(position_s, self._step)))
         self._ready_s = max(self._ready_s, now_s + session.decision_s) if self._queue else now_s
         self._tick_s = max(self._tick_s, self._ready_s + session.decision_s)
         self._has_planned = True

@@ -19,7 +19,6 @@ _SLOT_MIDDLES_S = np.append((SLOT_EDGES_S[:-2] + SLOT_EDGES_S[1:-1]) / 2, 4.5)
 # How a point prediction is blurred: a mixture's weights, and its scales in yaw and pitch.
 _BLUR_WEIGHTS = np.array([0.6, 0.4])
 _BLUR_SCALES = np.array([[0.4, 0.15], [1.9, 0.5]])
-_WIDEST_DEG = 179
 
 
 class Foresight:
@@ -54,8 +53,7 @@ class Foresight:
         return self._forecast(np.array([step * GRID_S]), times_s[None]).trajectory()[0]
 
     def _in_view(self, step: int, segment: int, margin_deg: float) -> Bools:
-        sides_deg = self._view.width_deg, self._view.height_deg
-        wider = Viewport(*(min(side + 2 * margin_deg, _WIDEST_DEG) for side in sides_deg))
+        wider = self._view.widened(margin_deg)
         in_view = touched(self.poses_rad(step, segment), self._grid, wider).any(axis=0).ravel()
         in_view.flags.writeable = False
         return in_view

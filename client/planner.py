@@ -50,6 +50,7 @@ class Planner(ABC):
         """Whether to send anything more just now."""
         return True
 
-    def undecided(self, now_s: float) -> Decision:
+    def undecided(self, segment: int) -> Decision:
         """What to log of a segment for which nothing was asked."""
-        return Decision(0.0, self.rate_bps, 0.0, 0.0, now_s)
+        step = self._session.step_at(self._session.timeline.start_s(segment))
+        return Decision(0.0, self.rate_bps, 0.0, 0.0, self._playback.starts_s[segment], step)

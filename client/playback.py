@@ -29,8 +29,11 @@ class Playback:
         self.has_started = True
         self.awaited += 1
 
+    def buffer_s(self, now_s: float) -> float:
+        return max(0.0, self._runs_dry_s - now_s)
+
     def position_s(self, now_s: float) -> float:
-        return self._buffered_to_s - max(0.0, self._runs_dry_s - now_s)
+        return self._buffered_to_s - self.buffer_s(now_s)
 
     def segment_at(self, now_s: float) -> int:
         """The one that is playing, or that playback is waiting for."""

@@ -29,6 +29,7 @@ class Played:
     decision: Decision
     shown_s: float
     stall_s: float
+    playable_s: float  # how much could have played on when it ended, with nothing more
 
 
 class Player:
@@ -57,7 +58,7 @@ class Player:
         self.finished = False
 
     def receive(self, ended: Iterable[tuple[Fetch, int]]) -> bool:
-        """Transfers and their bytes. Tells whether to `poll`, which most arrivals can do without."""
+        """Transfers and their bytes. Tells whether to `poll`, which most arrivals don't need."""
         for fetch, charged_bytes in ended:
             self._buffer.receive(fetch, charged_bytes)
         if self._keeper or self._link.now_s >= self.wake_s:
@@ -101,9 +102,10 @@ class Player:
             segment=segment,
             fetched=shelf.ended,
             shown=showings(shelf.ended, segment, start_s, self._session),
-            decision=shelf.decision or self._planner.undecided(start_s),
+            decision=shelf.decision or self._planner.undecided(segment),
             shown_s=start_s,
             stall_s=self._playback.stalls_s[segment],
+            playable_s=self._playback.buffer_s(self._link.now_s),
         )
 
     def _load_documents(self) -> bool:

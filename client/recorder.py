@@ -60,6 +60,8 @@ class Recorder:
             shown_s=round(played.shown_s, 6),
             over_budget=decision.over_budget,
             reads_future=self._session.viewer.reads_future,
+            link_bps=self._link_bps(played.segment, played.shown_s),
+            playable_s=round(played.playable_s, 6),
             spread_db=round(seen.spread_db, 4) if seen else None,
             fallback_share=round(seen.fallback_share, 5) if seen else None,
             requests=len(played.fetched),
@@ -75,19 +77,26 @@ class Recorder:
         self._link_limited = self._link_limited or self._was_limited(played)
         self._wall_s = round(time.perf_counter() - self._started, 3)
         if self._writer:
-            angles_rad = self.scorer.angles_rad(played.segment)
-            self._writer.add(played, result, angles_rad, seen.frames_db if seen else None)
+            true_rad = self.scorer.angles_rad(played.segment)
+            predicted_rad = self._session.foresight.poses_rad(decision.step, played.segment)
+            frames_db = seen.frames_db if seen else None
+            self._writer.add(played, result, (true_rad, predicted_rad), frames_db)
         if self._on_segment:
             self._on_segment(result)
 
     def _was_limited(self, played: Played) -> bool:
         """Whether the link could not have carried the best quality in real time."""
-        capacity, from_s = self._session.capacity, played.decision.requested_s
-        if capacity is None or played.stall_s:
+        link_bps = self._link_bps(played.segment, played.decision.requested_s)
+        if link_bps is None or played.stall_s:
             return True
-        length_s = self._timeline.length_s(played.segment)
-        carried_bps = (capacity.bits_by(from_s + length_s) - capacity.bits_by(from_s)) / length_s
-        return bool(carried_bps < self._session.menu.ladder_bps[played.segment, 0])
+        return bool(link_bps < self._session.menu.ladder_bps[played.segment, 0])
+
+    def _link_bps(self, segment: int, from_s: float) -> int | None:
+        """The mean capacity over the length of a segment."""
+        if (capacity := self._session.capacity) is None:
+            return None
+        length_s = self._timeline.length_s(segment)
+        return round((capacity.bits_by(from_s + length_s) - capacity.bits_by(from_s)) / length_s)
 
     def run(self) -> Run:
         """The session so far."""

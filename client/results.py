@@ -1,6 +1,7 @@
 """What a session measured. docs/measurement.md defines each figure."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from pydantic import ConfigDict
@@ -26,6 +27,8 @@ class SegmentResult:
     shown_s: float
     over_budget: bool
     reads_future: bool
+    link_bps: int | None
+    playable_s: float
     spread_db: float | None
     fallback_share: float | None
     requests: int
@@ -61,6 +64,14 @@ class Summary(Document):
     media_bytes: int | None = None
     requests: int | None = None
     abandoned: int | None = None
+
+    @property
+    def title(self) -> str:
+        settings = self.model_dump()
+        if settings["policy"] == "monolithic":
+            return "monolithic"
+        mark = " (reads the future)" * self.reads_future
+        return f"{Path(settings['policy']).name} with {Path(settings['predictor']).name}{mark}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """A run on disk. docs/formats.md describes its files."""
 
 import csv
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -16,6 +15,7 @@ from tilecast.client.results import SegmentResult, Summary
 from tilecast.dash.manifest import Representation
 from tilecast.dash.package import MANIFEST, RECIPE, Package
 from tilecast.errors import InputError
+from tilecast.sphere.orientation import wrap
 from tilecast.stored import publish, remove, require_own_folder
 
 SUMMARY = "summary.json"
@@ -23,6 +23,7 @@ SEGMENTS = "segments.csv"
 FRAMES = "frames.csv"
 SHOWN = "shown.csv"
 RECEIVED = "received.zip"
+_POSE = ("yaw_deg", "pitch_deg", "roll_deg")
 
 
 class RunWriter:
@@ -36,19 +37,24 @@ class RunWriter:
         self._received.writestr(RECIPE, package.recipe.to_bytes())
         columns = [field.name for field in fields(SegmentResult)][:-1]
         self._append(SEGMENTS, [columns + [f"qp_{i}" for i in range(len(package.manifest.grid))]])
-        self._append(FRAMES, [["frame", "yaw_deg", "pitch_deg", "roll_deg", "ws_psnr_db"]])
+        self._append(FRAMES, [["frame", *_POSE, "ws_psnr_db", *(f"predicted_{a}" for a in _POSE)]])
         self._append(SHOWN, [["segment", "from_frame", "stream"]])
 
     def add(
-        self, played: Played, result: SegmentResult, angles_rad: Floats, frames_db: Floats | None
+        self,
+        played: Played,
+        result: SegmentResult,
+        poses_rad: tuple[Floats, Floats],
+        frames_db: Floats | None,
     ) -> None:
+        """The poses are the true ones and the predicted."""
         whole = {each.path: each.body for each in played.fetched if not each.is_abandoned}
         for path, body in whole.items():
             self._received.writestr(path, body or b"")
         frames = self._timeline.frames_of(played.segment)
         scores = [None] * len(frames) if frames_db is None else frames_db.round(4).tolist()
-        poses = np.degrees(angles_rad).round(5).T.tolist()
-        self._append(FRAMES, zip(frames, *poses, scores, strict=True))
+        true, predicted = np.degrees([poses_rad[0], wrap(poses_rad[1])]).round(5).mT.tolist()
+        self._append(FRAMES, zip(frames, *true, scores, *predicted, strict=True))
         shown = ((frames[first], fetch.stream.id) for fetch, first in played.shown if fetch.stream)
         self._append(SHOWN, ([played.segment, *each] for each in shown))
         *values, qps = asdict(result).values()
@@ -101,27 +107,26 @@ class StoredRun:
         self._received = received
         self.package = Package.parse(received.read(MANIFEST), received.read(RECIPE), folder)
         streams = {each.id: each for each in self.package.manifest}
-        self._shown: dict[int, list[tuple[Representation, int]]] = defaultdict(list)
+        self.segments = {int(row["segment"]): row for row in _rows(folder / SEGMENTS)}
+        self.frames = {int(row["frame"]): row for row in _rows(folder / FRAMES)}
+        self.streams: dict[int, list[tuple[Representation, int]]] = {s: [] for s in self.segments}
         for row in _rows(folder / SHOWN):
-            self._shown[int(row["segment"])].append(
-                (streams[row["stream"]], int(row["from_frame"]))
-            )
-        poses_deg = {
-            int(row["frame"]): [float(row[f"{axis}_deg"]) for axis in ("yaw", "pitch", "roll")]
-            for row in _rows(folder / FRAMES)
-        }
-        frames_of = self.package.manifest.timeline.frames_of
-        self.angles_rad: dict[int, Floats] = {
-            segment: np.radians([poses_deg[frame] for frame in frames_of(segment)])
-            for segment in self._shown
-        }
+            showing = streams[row["stream"]], int(row["from_frame"])
+            self.streams.get(int(row["segment"]), []).append(showing)
+        if not (self.streams and all(self.streams.values())):
+            raise ValueError("a segment showed nothing")
+        self.angles_rad = {segment: self._angles_rad(segment) for segment in self.segments}
+
+    def _angles_rad(self, segment: int) -> Floats:
+        frames = self.package.manifest.timeline.frames_of(segment)
+        return np.radians([[float(self.frames[frame][axis]) for axis in _POSE] for frame in frames])
 
     def shown(self, segment: int) -> list[Shown]:
         """In order: a later one covers an earlier one."""
         first, read = self.package.manifest.timeline.frames_of(segment)[0], self._received.read
         return [
             Shown(each, frame - first, read(each.initialization), read(each.segment_path(segment)))
-            for each, frame in self._shown[segment]
+            for each, frame in self.streams[segment]
         ]
 
 

@@ -1,5 +1,6 @@
 """One segment of one stream, to HEVC Main in fragmented MP4 and back."""
 
+from collections.abc import Iterator
 from io import BytesIO
 
 import av
@@ -9,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from tilecast.arrays import Pixels
 from tilecast.dash.mp4 import split_initialization
 from tilecast.dash.timeline import Timeline
-from tilecast.encoding.pictures import Pictures, bicubic
+from tilecast.encoding.pictures import Pictures, bicubic, planes_of
 from tilecast.encoding.probe import Colour
 
 X265_PARAMS = {
@@ -66,17 +67,19 @@ def encode(
     return split_initialization(output.getvalue())
 
 
-def decode_luma(initialization: bytes, media: bytes, width: int, height: int) -> Pixels:
-    """What a player shows, scaled to the region that it fills. Shape: [frames, height, width]."""
+def decode(initialization: bytes, media: bytes, width: int, height: int) -> Iterator[av.VideoFrame]:
+    """What a player shows, scaled to the region that it fills."""
     scaler = VideoReformatter()
     with av.open(BytesIO(initialization + media), "r", format="mp4") as container:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
-        packets = list(container.demux(stream))
-        luma = np.empty((sum(packet.size > 0 for packet in packets), height, width), np.uint8)
-        frames = (frame for packet in packets for frame in stream.decode(packet))
-        for target, frame in zip(luma, frames, strict=True):
-            plane = bicubic(scaler, frame, width, height).planes[0]
-            padded = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-            target[:] = padded[:height, :width]
+        for frame in container.decode(stream):
+            yield bicubic(scaler, frame, width, height)
+
+
+def decode_luma(initialization: bytes, media: bytes, shape: tuple[int, ...]) -> Pixels:
+    """Shape: [frames, height, width]."""
+    luma = np.empty(shape, np.uint8)
+    for target, frame in zip(luma, decode(initialization, media, *shape[:0:-1]), strict=True):
+        target[:] = planes_of(frame)[0]
     return luma

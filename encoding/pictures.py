@@ -46,11 +46,24 @@ class Pictures:
         part.chroma[:] = self.chroma[:, :, halved.rows, halved.columns]
         return part
 
+    def paste(self, number: int, region: Region, frame: av.VideoFrame) -> None:
+        halved = Region(*(pixels // 2 for pixels in region))
+        luma, *chroma = planes_of(frame)
+        self.luma[number, region.rows, region.columns] = luma
+        for target, plane in zip(self.chroma[number], chroma, strict=True):
+            target[halved.rows, halved.columns] = plane
+
     def scaled(self, width: int, height: int) -> "Pictures":
         if (width, height) == self.size:
             return self
         scaler = VideoReformatter()
         return Pictures(np.stack([bicubic(scaler, f, width, height).to_ndarray() for f in self]))
+
+
+def planes_of(frame: av.VideoFrame) -> list[Pixels]:
+    """Without the padding of their rows, and without a copy."""
+    padded = (np.frombuffer(memoryview(p), np.uint8).reshape(-1, p.line_size) for p in frame.planes)
+    return [rows[: p.height, : p.width] for rows, p in zip(padded, frame.planes, strict=True)]
 
 
 def bicubic(

@@ -30,11 +30,8 @@ def encode_segment(video: Video, recipe: Recipe, segment: int) -> EncodedSegment
             if initializations.setdefault(each.initialization, initialization) != initialization:
                 raise RunError(f"x265 gave {each.id} other parameter sets than streams of its size")
             files[each.segment_path(segment)] = media
-            meter.measure(
-                each,
-                original.luma,
-                hevc.decode_luma(initialization, media, region.width, region.height),
-            )
+            decoded = hevc.decode_luma(initialization, media, original.luma.shape)
+            meter.measure(each, original.luma, decoded)
     files[recipe.errors_path(segment)] = meter.errors.to_bytes()
     return EncodedSegment(segment, files, initializations)
 

@@ -1,4 +1,4 @@
-"""One segment of a source video as ERP pictures. This is the only place that starts FFmpeg."""
+"""One segment of a source video as ERP pictures."""
 
 import subprocess
 from tempfile import TemporaryFile

@@ -1,14 +1,12 @@
 """The routes: a package's files, an index page and a health check."""
 
-from contextlib import suppress
-from pathlib import Path
+import asyncio
 
-import jinja2
 from aiohttp import web
 
-from tilecast.dash.package import MANIFEST, MAPS, RECIPE, PackageFolder
-from tilecast.errors import InputError
+from tilecast.dash.package import MANIFEST, MAPS, RECIPE
 from tilecast.server.catalog import Catalog
+from tilecast.server.overview import index_page
 
 CONTENT_TYPES = {
     ".mpd": "application/dash+xml",
@@ -29,16 +27,9 @@ PREFLIGHT = ANY_ORIGIN | {
 
 
 def make_app(catalog: Catalog) -> web.Application:
-    page = jinja2.Template(
-        Path(__file__).with_name("index.html").read_text("utf-8"), autoescape=True
-    )
-
     async def index(_: web.Request) -> web.Response:
-        packages = {}
-        for name, folder in catalog.packages().items():
-            with suppress(InputError):  # one damaged package should not hide the rest
-                packages[name] = PackageFolder(folder).package
-        return web.Response(text=page.render(packages=packages), content_type="text/html")
+        page = await asyncio.to_thread(index_page, catalog)  # viewers' tiles must not wait for it
+        return web.Response(text=page, content_type="text/html")
 
     async def health(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"}, headers={"Cache-Control": "no-store"})

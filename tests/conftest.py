@@ -34,6 +34,14 @@ def url(package):
 
 
 @pytest.fixture(scope="session")
+def small_package(scene, tmp_path_factory):
+    """Quick to score and to decode: 3 segments, 2×4 tiles, three QPs."""
+    folder = tmp_path_factory.mktemp("packages") / "small"
+    settings = {"size": "256x128", "grid": "2x4", "qps": "22,32,42", "duration_s": 3, "jobs": 1}
+    return tilecast.prepare(scene, folder, **settings)
+
+
+@pytest.fixture(scope="session")
 def imt():
     return unpacked("imt2017")
 

@@ -29,6 +29,16 @@ def test_by_default_the_services_run_the_synthetic_demo_in_order():
     assert [port["host_ip"] for port in found["server"]["ports"]] == ["127.0.0.1"]
 
 
+def test_the_cluster_is_off_by_default_publishes_nothing_and_shares_its_paths():
+    assert "scheduler" not in services()
+    found = services(
+        COMPOSE_PROFILES="cluster", TILECAST_WORKERS="3", TILECAST_EXPERIMENT="my.toml"
+    )
+    assert not any("ports" in found[name] for name in ("scheduler", "worker", "sweep"))
+    assert (found["worker"]["scale"], found["sweep"]["command"][-1]) == (3, "my.toml")
+    assert found["worker"]["volumes"] == found["sweep"]["volumes"][:2]
+
+
 def test_the_services_stream_a_users_own_video(scene, tmp_path):
     shutil.copy(scene, tmp_path / "my video.mp4")
     (tmp_path / "my head.csv").write_text("time_s,yaw_deg,pitch_deg\n0,0,0\n2,40,0\n")
@@ -67,7 +77,8 @@ def test_the_services_stream_a_users_own_video(scene, tmp_path):
             server.terminate()
     assert client.returncode == 0
     runs = sorted(tmp_path.glob("results/demo-1/*/summary.json"))
-    assert len(runs) == 3
+    assert len(runs) == 4
+    assert "expected with heatmap" in (tmp_path / "results/demo-1/report/index.html").read_text()
     for path in runs:
         summary = json.loads(path.read_text())
         assert summary["head"] == "my head.csv"

@@ -87,7 +87,7 @@ def test_the_rate_table_has_each_files_size_and_error(package, scene):
     crop = "trim=2:3,scale=512:256,crop=64:64:256:128,format=yuv420p,extractplanes=y"
     raw = ffmpeg("-i", scene, "-vf", crop, "-fps_mode", "passthrough", "-f", "rawvideo", "-")
     source = np.frombuffer(raw, np.uint8).reshape(24, 64, 64).astype(float)
-    luma = decode_luma(folder.read(stream.initialization), media, 64, 64)
+    luma = decode_luma(folder.read(stream.initialization), media, (24, 64, 64))
     assert rates.size_bytes[2, 20, 3] == len(media)
     assert rates.mse[2, 20, 3] == pytest.approx(np.mean((luma - source) ** 2), rel=1e-3)
     assert (np.diff(rates.size_bytes.sum(axis=(0, 1))) < 0).all()

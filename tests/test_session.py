@@ -101,7 +101,7 @@ def test_a_run_repeats_bit_for_bit_and_its_files_agree(package, tmp_path):
     assert summary == runs[0].summary.model_dump(mode="json")
     rows = list(csv.DictReader((tmp_path / "a" / "segments.csv").read_text().splitlines()))
     assert sum(int(row["bytes"]) for row in rows) == summary["bytes"]
-    frames_db = np.loadtxt(tmp_path / "a" / "frames.csv", delimiter=",", skiprows=1)[:, -1]
+    frames_db = np.loadtxt(tmp_path / "a" / "frames.csv", delimiter=",", skiprows=1)[:, 4]
     assert frames_db.mean() == pytest.approx(summary["ws_psnr_db"], abs=1e-3)
     assert np.percentile(frames_db, 5) == pytest.approx(summary["ws_psnr_p5_db"], abs=1e-3)
 

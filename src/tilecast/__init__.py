@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from tilecast.experiments.describe import inspect
     from tilecast.experiments.environment import StreamingEnv as StreamingEnv
     from tilecast.experiments.qoe import Qoe
+    from tilecast.experiments.render import render
+    from tilecast.experiments.report.report import report
     from tilecast.experiments.score import score
     from tilecast.experiments.sweep.run import sweep
     from tilecast.predictors.evaluation.evaluate import evaluate
@@ -43,6 +45,8 @@ __all__ = [
     "evaluate",
     "inspect",
     "prepare",
+    "render",
+    "report",
     "score",
     "serving",
     "stream",
@@ -70,6 +74,8 @@ _HOMES = {
     "evaluate": "tilecast.predictors.evaluation.evaluate",
     "inspect": "tilecast.experiments.describe",
     "prepare": "tilecast.encoding.prepare",
+    "render": "tilecast.experiments.render",
+    "report": "tilecast.experiments.report.report",
     "score": "tilecast.experiments.score",
     "serving": "tilecast.server.run",
     "stream": "tilecast.client.stream",

@@ -7,7 +7,14 @@ from tilecast.cli.stream import BANDWIDTH_HELP, HEAD_HELP
 from tilecast.client.results import Summary
 from tilecast.client.stage import UNSHAPED
 from tilecast.encoding.prepare import prepare
-from tilecast.experiments.demo import CONTENDERS, compare, link_within_ladder, unused_folder
+from tilecast.experiments.demo import (
+    CONTENDERS,
+    compare,
+    link_within_ladder,
+    manifest_at,
+    unused_folder,
+)
+from tilecast.experiments.report.report import report
 from tilecast.server.run import serving
 from tilecast.traces.read import read_bandwidth, read_head
 from tilecast.traces.synthetic import SYNTHETIC
@@ -43,16 +50,17 @@ def run(out: Path, url: str | None, head: str, bandwidth: str) -> None:
             with progress_bar("encoding") as progress:
                 package = prepare(SYNTHETIC, folder / "package", maps=True, progress=progress)
             url = stack.enter_context(serving(package))
+        manifest = manifest_at(url)
         if bandwidth == "auto":
-            bandwidth = link_within_ladder(url)
+            bandwidth = link_within_ladder(manifest)
         say(f"streaming {len(CONTENDERS)} sessions over HTTP, in real time")
         summaries = {}
-        for name, result in compare(url, head, bandwidth, folder):
+        for name, result in compare(url, manifest, head, bandwidth, folder):
             summaries[name] = result.summary
             say(f"{name}: done")
     print(f"\nViewer: {head}. Link: {bandwidth}.\n")
     _print_table(summaries)
-    print(f"\nThe runs are in {folder}.")
+    print(f"\nThe runs are in {folder}. To see them, open {report(folder)}")
     for note in dict.fromkeys(note for each in summaries.values() for note in each.notes):
         say(f"note: {note}")
 

@@ -1,4 +1,4 @@
-"""`tilecast demo`: the paper's comparison, over real HTTP."""
+"""`tilecast demo`: the paper's comparison and Tilecast's own policy, over real HTTP."""
 
 import asyncio
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any
 from tilecast.client import remote
 from tilecast.client.results import Run
 from tilecast.client.stream import stream
+from tilecast.dash.manifest import Manifest
 from tilecast.traces.read import Source
 
 CONTENDERS: dict[str, dict[str, Any]] = {
@@ -24,16 +25,25 @@ def unused_folder(parent: Path) -> Path:
     return next(path for n in count(1) if not (path := parent / f"demo-{n}").exists())
 
 
-def link_within_ladder(url: str) -> str:
-    """A synthetic link that is too slow for the best quality, so that choices matter."""
-
-    async def best_bps() -> int:
+def manifest_at(url: str) -> Manifest:
+    async def read() -> Manifest:
         async with remote.connected(remote.manifest_url(url), 1) as server:
-            return (await server.files()).package.manifest.whole[0].bandwidth_bps
+            return (await server.files()).package.manifest
 
-    return f"fluctuating:{max(1, round(asyncio.run(best_bps()) * 0.5 / 1000))}k,spread=0.2"
+    return asyncio.run(read())
 
 
-def compare(url: str, head: Source, bandwidth: Source, out: Path) -> Iterator[tuple[str, Run]]:
+def link_within_ladder(manifest: Manifest) -> str:
+    """A synthetic link that is too slow for the best quality, so that choices matter."""
+    rate_kbps = max(1, round(manifest.whole[0].bandwidth_bps * 0.25 / 1000))
+    return f"fluctuating:{rate_kbps}k,spread=0.2"
+
+
+def compare(
+    url: str, manifest: Manifest, head: Source, bandwidth: Source, out: Path
+) -> Iterator[tuple[str, Run]]:
+    # The usual target would have the paper's policies spend a short video filling their buffer.
+    target_s = manifest.timeline.segment_s + 0.3
+    shared: dict[str, Any] = {"head": head, "bandwidth": bandwidth, "buffer_target_s": target_s}
     for name, settings in CONTENDERS.items():
-        yield name, stream(url, head=head, bandwidth=bandwidth, out=out / name, **settings)
+        yield name, stream(url, out=out / name, **shared, **settings)

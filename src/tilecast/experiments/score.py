@@ -13,20 +13,27 @@ from pydantic import PositiveInt
 from tilecast.arrays import Floats
 from tilecast.client.run_folder import Shown, opened_run, read_summary
 from tilecast.dash.recipe import Recipe
-from tilecast.encoding.hevc import decode_luma
 from tilecast.encoding.probe import Video
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import memory_bytes
 from tilecast.encoding.source import read_segment
+from tilecast.encoding.vmaf import vmaf
 from tilecast.errors import InputError
+from tilecast.experiments.stitch import stitched, visible
 from tilecast.options import Settings
 from tilecast.progress import Progress, silent
 from tilecast.quality.wspsnr import pixel_ws_psnr_db
 from tilecast.sphere.viewport import Viewport
 from tilecast.workers import default_jobs, in_parallel
 
+Measures = dict[str, Floats]  # of each frame
+
 
 class ScoreSettings(Settings):
+    ssim: bool = False
+    """also the SSIM of the flat picture that the headset shows"""
+    vmaf: bool = False
+    """also its VMAF"""
     jobs: PositiveInt | None = None
     """segments scored at once (default: one for each core, as memory allows)"""
 
@@ -38,6 +45,8 @@ class Score:
     segments: list[float]
     table_ws_psnr_db: float | None  # what the session logged
     reads_future: bool
+    ssim: float | None
+    vmaf: float | None
 
 
 def score(
@@ -53,33 +62,47 @@ def score(
         recipe, poses = stored.package.recipe, stored.angles_rad
         if video.sha256 != recipe.source_sha256:
             raise InputError(f"{source} is not the video that {run} played ({recipe.source_name})")
-        work = partial(_score_segment, video, recipe, Viewport(*summary.fov_deg))
+        work = partial(_score_segment, video, recipe, Viewport(*summary.fov_deg), chosen)
         tasks = ((segment, stored.shown(segment), poses[segment]) for segment in poses)
-        scores: dict[int, Floats] = {}
+        scores: dict[int, Measures] = {}
         progress(0, len(poses))
         jobs = min(len(poses), chosen.jobs or default_jobs(memory_bytes(recipe)))
         with in_parallel(work, tasks, jobs) as results:
-            for segment, frames_db in results:
-                scores[segment] = frames_db
+            for segment, measures in results:
+                scores[segment] = measures
                 progress(len(scores), len(poses))
-    frames_db = np.concatenate([scores[segment] for segment in poses])
+    frames = {name: np.concatenate([scores[s][name] for s in poses]) for name in measures}
+    means = {name: round(float(values.mean()), 4) for name, values in frames.items()}
     return Score(
-        ws_psnr_db=round(float(frames_db.mean()), 4),
-        ws_psnr_p5_db=round(float(np.percentile(frames_db, 5)), 4),
-        segments=[round(float(scores[segment].mean()), 4) for segment in poses],
+        ws_psnr_db=means["ws_psnr_db"],
+        ws_psnr_p5_db=round(float(np.percentile(frames["ws_psnr_db"], 5)), 4),
+        segments=[round(float(scores[segment]["ws_psnr_db"].mean()), 4) for segment in poses],
         table_ws_psnr_db=summary.ws_psnr_db,
         reads_future=summary.reads_future,
+        ssim=means.get("ssim"),
+        vmaf=means.get("vmaf"),
     )
 
 
 def _score_segment(
-    video: Video, recipe: Recipe, view: Viewport, task: tuple[int, Sequence[Shown], Floats]
-) -> tuple[int, Floats]:
+    video: Video,
+    recipe: Recipe,
+    view: Viewport,
+    chosen: ScoreSettings,
+    task: tuple[int, Sequence[Shown], Floats],
+) -> tuple[int, Measures]:
     segment, shown, angles_rad = task
     source = read_segment(video, recipe, segment).luma
-    screen = np.zeros_like(source)
-    for each in shown:
-        region = each.stream.region
-        luma = decode_luma(each.initialization, each.media, region.width, region.height)
-        screen[each.from_frame :, region.rows, region.columns] = luma[each.from_frame :]
-    return segment, pixel_ws_psnr_db(source, screen, angles_rad, view)
+    screen = stitched(visible(shown, recipe, angles_rad, view), recipe, len(source)).luma
+    measures = {"ws_psnr_db": pixel_ws_psnr_db(source, screen, angles_rad, view)}
+    if chosen.ssim or chosen.vmaf:
+        from tilecast.quality.viewport_picture import Lens, ssim  # only these need OpenCV
+
+        lens = Lens(view, round(recipe.size[0] * view.width_deg / 360))
+        frames = zip(source, screen, map(lens.aim, angles_rad), strict=True)
+        flat = np.array([[lens.sample(each, places) for each in pair] for *pair, places in frames])
+        if chosen.ssim:
+            measures["ssim"] = np.array([ssim(*pair) for pair in flat])
+        if chosen.vmaf:
+            measures["vmaf"] = vmaf(flat[:, 0], flat[:, 1])
+    return segment, measures

@@ -18,6 +18,11 @@ class Viewport:
     width_deg: float = 100
     height_deg: float = 100
 
+    def widened(self, margin_deg: float) -> "Viewport":
+        """On each side, as far as a flat picture can be."""
+        sides_deg = self.width_deg, self.height_deg
+        return Viewport(*(min(side + 2 * margin_deg, 179) for side in sides_deg))
+
     def spans(self, angles_rad: Floats, latitudes_rad: Floats) -> Floats:
         """Where each line of latitude is in view, as fractions of the picture's width.
 

@@ -108,14 +108,14 @@ def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress:
 
 
 def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
-    blank: dict[str, Any] = dict.fromkeys((*MEASURES, *COUNTS, "error"))
+    blank: dict[str, Any] = dict.fromkeys((*MEASURES, *COUNTS, "error", "notes", "reads_future"))
     for viewing in grid.experiment.viewings:
         for job, columns in grid.sessions(viewing):
             row = blank | job.settings.model_dump(mode="json") | journal[job.key] | columns
             if row["error"] is None:
                 row["rate_bps"] = 8 * row["bytes"] / row["played_s"]
                 row["qoe"] = Qoe().of_session(row)
-                row["notes"] = " ".join(row["notes"])
+                row["notes"] = "\n".join(row["notes"])
             row["fov_deg"] = "{:g}x{:g}".format(*row["fov_deg"])
             yield {name: value for name, value in row.items() if name not in _LEFT_OUT}
 

@@ -94,7 +94,8 @@ def write_table(folder: Path, rows: Iterator[dict[str, Any]]) -> pl.DataFrame:
     table = table.with_columns(
         *(pl.col(name).cast(pl.Float64).fill_null(math.nan) for name in MEASURES),
         pl.col(*COUNTS).cast(pl.Int64),
-        pl.col("error").cast(pl.String),
+        pl.col("error", "notes").cast(pl.String),
+        pl.col("reads_future").cast(pl.Boolean),
     )
     table = table.select(*_NAMES, *MEASURES, *COUNTS, pl.exclude(*_NAMES, *MEASURES, *COUNTS))
     table.write_parquet(parquet := BytesIO())

@@ -1,0 +1,99 @@
+"""Play the experiments in experiments/, and print the tables of docs/results.md. It resumes."""
+
+import argparse
+from pathlib import Path
+
+import polars as pl
+
+import tilecast
+from common import print_header, print_row
+from tilecast.experiments.report.comparison import bd_rates
+from tilecast.experiments.statistics import bd_rate, gain_at_equal_rate, mean_of, paired
+
+EXPERIMENTS = Path(__file__).with_name("experiments")
+RANGE_DB = (36, 43)
+DB, STALL = pl.col("ws_psnr_db"), pl.col("stall_s")
+
+
+def by(table, column="contender"):
+    return {name: rows for (name,), rows in table.group_by(column, maintain_order=True)}
+
+
+def print_bd_rates(contenders, baseline, range_db=RANGE_DB):
+    table = bd_rates(contenders, baseline, range_db)
+    print(f"\n{table.caption}")
+    print_header(*table.header)
+    for row in table.rows:
+        print_row(*row)
+
+
+def headline(played):
+    contenders = by(played("headline"))
+    for baseline in ("monolithic", "ilp hsmf"):
+        print_bd_rates(contenders, baseline)
+    print_header("Link", "dB", "From the fallback, %", "Start-up, s", "ilp's start-up, s")
+    theirs = by(contenders["ilp hsmf"], "link")
+    for link, rows in by(contenders["expected"], "link").items():
+        means = rows.select(DB, 100 * pl.col("fallback_share"), "startup_s").mean().row(0)
+        print_row(link, *(f"{each:.1f}" for each in (*means, theirs[link]["startup_s"].mean())))
+
+
+def ablation(played):
+    main, variants = by(played("headline")), by(played("ablation"))
+    ours, monolithic = main["expected"], main["monolithic"]
+    print_header("Variant", "Against monolithic, %", "expected against it, %", "Best, dB")
+    for name, rows in (variants | by(played("long-segments"))).items():
+        best_db = max(each["ws_psnr_db"].mean() for each in by(rows, "link").values())
+        rates = bd_rate(rows, monolithic, RANGE_DB), bd_rate(ours, rows, RANGE_DB)
+        print_row(name, *(each.text(1, "+") for each in rates), f"{best_db:.1f}")
+
+
+def logs(played):
+    table = played("logs").with_columns(kind=pl.col("link").str.extract(r"(?i)([345]G)"))
+    for column in ("condition", "kind"):
+        rows = table if column == "condition" else table.filter(rtt_ms=40)
+        for name, group in by(rows, column).items():
+            print_header(name, "dB", "Stall, s", "expected's gain, dB", "Its stall less, s")
+            contenders = by(group)
+            for contender, sessions in contenders.items():
+                means = (f"{mean_of(sessions, each).value:.2f}" for each in (DB, STALL))
+                gains = (paired(contenders["expected"], sessions, each) for each in (DB, STALL))
+                print_row(contender, *means, *(each.text(2, "+") for each in gains))
+
+
+def busier(played):
+    for video in ("theta", "moving"):
+        print_bd_rates(by(played(video)), "monolithic", None)
+
+
+def packaging(played):
+    for name, default in (("layouts", "4x8-1s"), ("fallbacks", "rhino")):
+        packages = {Path(path).name: rows for path, rows in by(played(name), "package").items()}
+        print_header("Package", f"Bits against {default}, %", "Worst 1% at equal bits, dB")
+        for package, rows in packages.items():
+            tail = gain_at_equal_rate(rows, packages[default], "ws_psnr_p1_db")
+            bits = bd_rate(rows, packages[default], RANGE_DB)
+            print_row(package, bits.text(1, "+"), tail.text(2, "+"))
+
+
+def tuning(played):
+    contenders = by(played("tuning"))
+    print_bd_rates(contenders, next(iter(contenders)))
+
+
+def paper(played):
+    print_bd_rates(by(played("paper")), "monolithic")
+
+
+def main():
+    studies = {f.__name__: f for f in (headline, ablation, logs, busier, packaging, tuning, paper)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", nargs="+", choices=studies)
+    parser.add_argument("--out", type=Path, default="data/sweeps")
+    arguments = parser.parse_args()
+    for name in arguments.study:
+        studies[name](lambda e: tilecast.sweep(EXPERIMENTS / f"{e}.toml", arguments.out / e))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,203 @@
+"""A sweep's part of a report: contenders beside one another, for each package and condition."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from tilecast.errors import InputError
+from tilecast.experiments.report import figures
+from tilecast.experiments.report.parts import Section, Table
+from tilecast.experiments.statistics import Estimate, bd_rate, gain_at_equal_rate, mean_of, paired
+from tilecast.experiments.sweep.table import Sweep
+
+LEAST_SPEEDS = 3  # of one link, to draw a curve through
+MOST_FAILURES = 20
+INTERVALS = "Brackets hold 95% bootstrap intervals over viewers."
+
+Contenders = dict[str, pl.DataFrame]
+
+
+class Measure(NamedTuple):
+    title: str
+    value: pl.Expr
+    digits: int = 2
+
+
+QUALITY = Measure("WS-PSNR, dB", pl.col("ws_psnr_db"))
+TAIL = Measure("Worst 5%, dB", pl.col("ws_psnr_p5_db"))
+STALL = Measure("Stall, s", pl.col("stall_s"))
+QOE = Measure("QoE", pl.col("qoe"))
+RATE = Measure("Rate, Mb/s", pl.col("rate_bps") / 1e6)
+SWITCHES = Measure("Switches, dB/s", pl.col("switches_db") / pl.col("played_s"))
+SPREAD = Measure("Spatial deviation, dB", pl.col("spread_db"))
+WASTE = Measure("Wasted bytes, %", 100 * pl.col("wasted_bytes") / pl.col("bytes"), 1)
+REQUESTS = Measure("Requests a second", pl.col("requests") / pl.col("played_s"), 1)
+MEANS = {
+    "quality": [QUALITY, TAIL, Measure("Worst 1%, dB", pl.col("ws_psnr_p1_db")), SWITCHES, SPREAD],
+    "playback": [
+        STALL,
+        Measure("Start-up, s", pl.col("startup_s")),
+        Measure("From the fallback, %", 100 * pl.col("fallback_share"), 1),
+        QOE,
+    ],
+    "cost": [RATE, WASTE, REQUESTS, Measure("Decoders", pl.col("peak_decoders"), 0)],
+}
+
+
+def sections(
+    sweep: Sweep, table: pl.DataFrame, baseline: str | None, range_db: tuple[float, float] | None
+) -> Iterator[Section]:
+    names = table["contender"].unique(maintain_order=True).to_list()
+    if baseline is not None and baseline not in names:
+        raise InputError(f"--baseline {baseline}: the contenders are {', '.join(names)}")
+    baseline = baseline or names[0]
+    if failed := table.filter(pl.col("error").is_not_null()).to_dicts():
+        yield _failures(failed, len(table))
+    for (package, condition), sessions in table.group_by(
+        "package", "condition", maintain_order=True
+    ):
+        place = ", ".join(filter(None, [package, condition]))
+        for links, rows, is_curve in _by_links(sessions):
+            section = _compared(f"{place}: {links}", rows, baseline)
+            if is_curve:
+                _add_curves(section, _contenders(rows), baseline, range_db)
+            yield section
+    yield _storage(sweep)
+
+
+def _by_links(sessions: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, bool]]:
+    """Links that differ only in speed make a curve. All others are taken together."""
+    shape = pl.format("{} from {} s", "bandwidth", "bandwidth_offset_s")
+    family = pl.when("link_is_constant").then(pl.lit("constant links")).otherwise(shape)
+    sessions = sessions.with_columns(family=family)
+    is_curve = pl.col("link_bps").n_unique().over("family") >= LEAST_SPEEDS
+    for (name,), rows in sessions.filter(is_curve).group_by("family", maintain_order=True):
+        yield str(name), rows, True
+    if len(rest := sessions.filter(~is_curve)):
+        links = rest["link"].unique(maintain_order=True)
+        yield ", ".join(links) if len(links) <= 3 else f"{len(links)} links", rest, False
+
+
+def _contenders(sessions: pl.DataFrame) -> Contenders:
+    return {
+        str(name): rows for (name,), rows in sessions.group_by("contender", maintain_order=True)
+    }
+
+
+def _title(name: str, sessions: pl.DataFrame) -> str:
+    return name + " (reads the future)" * sessions["reads_future"].any()
+
+
+def _compared(title: str, sessions: pl.DataFrame, baseline: str) -> Section:
+    contenders = _contenders(sessions)
+    viewers, links = sessions["viewer"].n_unique(), sessions["link"].n_unique()
+    over = f"{viewers} viewer{'s' * (viewers > 1)} on {links} link{'s' * (links > 1)}"
+    section = Section(title, notices=_notices(sessions["notes"].to_list()))
+    means: dict[str, dict[str, Estimate]] = {}
+    for name, measures in MEANS.items():
+        for each in measures:
+            means[each.title] = {_title(*c): mean_of(c[1], each.value) for c in contenders.items()}
+        rows = [
+            [who, *(means[each.title][who].text(each.digits) for each in measures)]
+            for who in means[measures[0].title]
+        ]
+        header = ["Contender", *(each.title for each in measures)]
+        section.tables.append(Table(name, f"Means of {over}. {INTERVALS}", header, rows))
+    for name, pair in {"quality": (QUALITY, STALL), "evenness": (SWITCHES, SPREAD)}.items():
+        panels = {each.title: means[each.title] for each in pair}
+        section.figures.append(figures.side_by_side(name, f"Means of {over}.", panels))
+    if baseline in contenders and len(contenders) > 1:
+        section.tables.append(_paired(contenders, baseline))
+    return section
+
+
+def _notices(notes: list[str | None]) -> list[str]:
+    counts = Counter(line for note in notes if note for line in note.splitlines())
+    return [f"In {count} of {len(notes)} sessions: {line}" for line, count in counts.items()]
+
+
+def _paired(contenders: Contenders, baseline: str) -> Table:
+    measures, theirs = [QUALITY, TAIL, STALL, QOE, RATE], contenders[baseline]
+    return Table(
+        "paired",
+        f"Differences from {baseline}, for the same viewer on the same link. {INTERVALS}",
+        ["Contender", *(each.title for each in measures)],
+        [
+            [_title(name, ours), *(paired(ours, theirs, m.value).text(2, "+") for m in measures)]
+            for name, ours in contenders.items()
+            if name != baseline
+        ],
+    )
+
+
+def _add_curves(
+    section: Section, contenders: Contenders, baseline: str, range_db: tuple[float, float] | None
+) -> None:
+    def curve(sessions: pl.DataFrame, measure: Measure) -> list[tuple[float, Estimate]]:
+        speeds = sessions.sort("link_bps").partition_by("link_bps")
+        return [(mean_of(at, RATE.value).value, mean_of(at, measure.value)) for at in speeds]
+
+    section.figures[:0] = [
+        figures.against_rate(
+            name,
+            f"{what} against the rate of all that crossed the link.",
+            measure.title,
+            {_title(*each): curve(each[1], measure) for each in contenders.items()},
+        )
+        for name, what, measure in (
+            ("rate-quality", "Viewport quality", QUALITY),
+            ("rate-tail", "The 5th percentile of frames", TAIL),
+        )
+    ]
+    if baseline in contenders and len(contenders) > 1:
+        section.tables.insert(0, bd_rates(contenders, baseline, range_db))
+
+
+def bd_rates(contenders: Contenders, baseline: str, range_db: tuple[float, float] | None) -> Table:
+    rates = {
+        "BD-rate, %": pl.col("rate_bps"),
+        "By link speed, %": pl.col("link_bps"),
+        "Media only, %": pl.col("media_bytes") / pl.col("played_s"),
+    }
+    tails = {"Worst 5%, dB": "ws_psnr_p5_db", "Worst 1%, dB": "ws_psnr_p1_db"}
+    theirs, within = contenders[baseline], range_db or (0, float("inf"))
+    where = "within {:g} to {:g} dB, ".format(*range_db) if range_db else ""
+    return Table(
+        "bd-rate",
+        f"Bits against {baseline} for equal WS-PSNR, {where}where both curves reach; and the "
+        f"worst frames' gain at equal bits. {INTERVALS}",
+        ["Contender", *rates, *tails],
+        [
+            [
+                _title(name, ours),
+                *(bd_rate(ours, theirs, within, rate).text(1, "+") for rate in rates.values()),
+                *(gain_at_equal_rate(ours, theirs, tail).text(2, "+") for tail in tails.values()),
+            ]
+            for name, ours in contenders.items()
+            if name != baseline
+        ],
+    )
+
+
+def _failures(failed: list[dict[str, str]], sessions: int) -> Section:
+    columns = ["contender", "package", "head", "link", "error"]
+    rows = [[row[column] for column in columns] for row in failed[:MOST_FAILURES]]
+    notice = f"{len(failed)} of {sessions} sessions failed. Any figure that needs one shows as n/a."
+    caption = f"The first {len(rows)}. sessions.csv has them all."
+    table = Table("failures", caption, [each.capitalize() for each in columns], rows)
+    return Section("Failed sessions", [notice], tables=[table])
+
+
+def _storage(sweep: Sweep) -> Section:
+    kinds = {"tiles": "Tiles, MB", "whole": "Whole picture, MB", "fallback": "Fallback, MB"}
+    rows = [
+        [package, *(f"{sizes[kind] / 1e6:.2f}" for kind in kinds)]
+        for package, sizes in sweep.storage_bytes.items()
+    ]
+    versions = ", ".join(f"{name} {version}" for name, version in sweep.versions.items())
+    caption = f"Media on the server, at all QPs. The sweep ran with {versions}."
+    return Section(
+        "Storage", tables=[Table("storage", caption, ["Package", *kinds.values()], rows)]
+    )

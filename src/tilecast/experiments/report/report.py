@@ -1,0 +1,92 @@
+"""`tilecast report`."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, field_validator
+
+from tilecast.client.run_folder import is_run
+from tilecast.errors import InputError
+from tilecast.experiments.report.parts import Section
+from tilecast.experiments.sweep.table import is_sweep, read_table
+from tilecast.options import Settings, written_like
+from tilecast.pages.render import render
+from tilecast.stored import Document, publish, remove, require_own_folder
+
+PAGE = "index.html"
+CONTENTS = "report.json"
+MOST_RUNS = 20
+
+
+class ReportSettings(Settings):
+    baseline: str | None = None
+    """the contender that the others are compared with (default: the first)"""
+    range_db: Annotated[tuple[float, float], written_like("36,43")] | None = None
+    """the WS-PSNR over which BD-rate is taken, like 36,43 (default: where both curves reach)"""
+
+    @field_validator("range_db")
+    @classmethod
+    def _rising(cls, range_db: tuple[float, float] | None) -> tuple[float, float] | None:
+        if range_db and range_db[0] >= range_db[1]:
+            raise ValueError("give the lower bound first")
+        return range_db
+
+
+class Contents(Document):
+    """The files that a report wrote, and so may replace."""
+
+    KIND: ClassVar[str] = "report"
+
+    files: list[Annotated[str, Field(pattern=r"^[a-z0-9-]+\.(html|png|pdf|tex)$")]]
+
+
+def report(
+    source: str | PathLike[str], out: str | PathLike[str] | None = None, **settings: Any
+) -> Path:
+    """Of a sweep, a run, or a folder of runs. Gives the page, which is in `out` with its files."""
+    chosen, folder = ReportSettings.checked(**settings), Path(source)
+    sections = list(_sections(folder, chosen))
+    files = dict(_files(sections))
+    page = Path(__file__).with_name("page.html")
+    files[PAGE] = render(page, title=folder.resolve().name, sections=sections).encode()
+
+    target = Path(out) if out else folder / "report"
+    require_own_folder(target, CONTENTS, "report")
+    if (target / CONTENTS).exists():
+        earlier = Contents.parse((target / CONTENTS).read_bytes(), target / CONTENTS)
+        remove(target / name for name in earlier.files)
+    publish(target / CONTENTS, Contents(files=list(files)).to_bytes())
+    for name, data in files.items():
+        publish(target / name, data)
+    return target / PAGE
+
+
+def _sections(folder: Path, chosen: ReportSettings) -> Iterator[Section]:
+    # Each kind needs libraries that are slow to load.
+    if is_sweep(folder):
+        from tilecast.experiments.report import comparison
+
+        return comparison.sections(*read_table(folder), chosen.baseline, chosen.range_db)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    runs = [folder] if is_run(folder) else sorted(filter(is_run, folder.iterdir()))
+    if not runs:
+        raise InputError(f"{folder} is not a sweep or a run, and holds no runs")
+    if len(runs) > MOST_RUNS:
+        raise InputError(f"{folder} holds over {MOST_RUNS} runs. Report one, or use a sweep.")
+    if chosen.model_fields_set:
+        raise InputError("--baseline and --range are for a sweep")
+    from tilecast.experiments.report import replay
+
+    return replay.sections({run.resolve().name: run for run in runs})
+
+
+def _files(sections: list[Section]) -> Iterator[tuple[str, bytes]]:
+    for number, section in enumerate(sections, 1):
+        for figure in section.figures:
+            yield f"{number}-{figure.name}.png", figure.png
+            yield f"{number}-{figure.name}.pdf", figure.pdf
+        for table in section.tables:
+            yield f"{number}-{table.name}.tex", table.latex().encode()

@@ -1,0 +1,1 @@
+"""What Tilecast's HTML pages share: a layout, and a map of the sphere to scrub through."""
