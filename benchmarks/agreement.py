@@ -16,7 +16,8 @@ def against_pixels(arguments, **session):
         run = tilecast.stream(arguments.package, out=out, **session)
         exact = tilecast.score(out, arguments.source)
     gaps = np.abs(np.subtract(exact.segments, [row.ws_psnr_db for row in run.segments]))
-    return f"{exact.ws_psnr_db:.2f}", f"{gaps.mean():.3f}", f"{gaps.max():.3f}"
+    share = f"{100 * run.summary.fallback_share:.1f}"
+    return f"{exact.ws_psnr_db:.2f}", f"{gaps.mean():.3f}", f"{gaps.max():.3f}", share
 
 
 def against_http(arguments, **session):
@@ -36,16 +37,17 @@ def main():
     parser.add_argument("head")
     parser.add_argument("links", nargs="+")
     parser.add_argument("--source", help="compare with the pixels of this video, and not with HTTP")
+    parser.add_argument("--policies", nargs="+", default=["expected", "ilp", "monolithic"])
     arguments = parser.parse_args()
     if arguments.source:
-        print_header("Policy", "Link", "Pixel-exact, dB", "Mean gap, dB", "Worst segment, dB")
+        print_header(
+            "Policy", "Link", "Pixel-exact, dB", "Mean gap, dB", "Worst, dB", "Fallback, %"
+        )
     else:
         print_header("Policy", "Link", "Gap, dB", "Gap in bytes, %", "Stall, s: HTTP, virtual")
     compare = against_pixels if arguments.source else against_http
-    for policy, link in product(("ilp", "monolithic"), arguments.links):
-        figures = compare(
-            arguments, head=arguments.head, bandwidth=link, policy=policy, predictor="kalman"
-        )
+    for policy, link in product(arguments.policies, arguments.links):
+        figures = compare(arguments, head=arguments.head, bandwidth=link, policy=policy)
         print_row(policy, Path(link).name, *figures)
 
 
