@@ -41,11 +41,14 @@ def headline(played):
 def ablation(played):
     main, variants = by(played("headline")), by(played("ablation"))
     ours, monolithic = main["expected"], main["monolithic"]
-    print_header("Variant", "Against monolithic, %", "expected against it, %", "Best, dB")
-    for name, rows in (variants | by(played("long-segments"))).items():
+    variants |= by(played("forewarned")) | by(played("long-segments"))
+    titles = "Against monolithic, %", "expected against it, %", "Best, dB"
+    print_header("Variant", *titles, "expected's worst 5%, dB", "Its worst 1%, dB")
+    for name, rows in variants.items():
         best_db = max(each["ws_psnr_db"].mean() for each in by(rows, "link").values())
         rates = bd_rate(rows, monolithic, RANGE_DB), bd_rate(ours, rows, RANGE_DB)
-        print_row(name, *(each.text(1, "+") for each in rates), f"{best_db:.1f}")
+        tails = (gain_at_equal_rate(ours, rows, f"ws_psnr_p{n}_db").text(2, "+") for n in (5, 1))
+        print_row(name, *(each.text(1, "+") for each in rates), f"{best_db:.1f}", *tails)
 
 
 def logs(played):
