@@ -8,7 +8,7 @@ import numpy as np
 from tilecast.arrays import Floats, Pixels
 from tilecast.dash.sidecars import Maps
 from tilecast.errors import InputError
-from tilecast.predictors.interface import Past, even_lags_s, turned
+from tilecast.predictors.interface import Past, along_course, even_lags_s, turned
 from tilecast.predictors.model import Model
 from tilecast.predictors.prediction import Trajectory
 from tilecast.sphere.orientation import cell_centres_rad, direction, looking_along, wrap
@@ -83,7 +83,5 @@ class CoursePredictor:
         else:
             fused, of_head = self.model.run(["course", "head_course"], inputs)
             course = np.where(has_maps[:, None, None], fused, of_head)
-        # Each step of the course counts for as much of it as has passed.
-        passed = np.clip(ahead_s[..., None] / COURSE_S[0] - np.arange(len(COURSE_S)), 0, 1)
-        turns = passed @ np.diff(course, axis=1, prepend=0)
+        turns = along_course(course, COURSE_S, ahead_s)
         return Trajectory(turned(past, turns[..., :2] if self.holds_roll else turns))

@@ -29,6 +29,8 @@ class Past:
     known_s: Floats  # [batch]: how far back the record goes; before that, its first pose is held
     sample_gap_s: Floats  # [batch]: the recent time between samples
     scene: Scene
+    positions_m: Floats | None = None  # [batch, lags, 3]: forward, right and down
+    controllers_m: Floats | None = None  # [batch, lags, 2, 3]
 
 
 class Predictor(Protocol):
@@ -56,8 +58,23 @@ def observe(
     known_s = np.minimum(latest_s - head.times_s[0], memory_s)
     earlier = np.maximum(latest - 8, 0)
     sample_gap_s = (latest_s - head.times_s[earlier]) / np.maximum(latest - earlier, 1)
-    angles_rad = head.unwrapped_at(latest_s[:, None] - np.minimum(lags_s, known_s[:, None]))
-    return Past(angles_rad, latest_s, known_s, sample_gap_s, scene)
+    times_s = latest_s[:, None] - np.minimum(lags_s, known_s[:, None])
+    positions_m, controllers_m = (
+        None if places is None else head.between(places, times_s)
+        for places in (head.positions_m, head.controllers_m)
+    )
+    angles_rad = head.unwrapped_at(times_s)
+    return Past(angles_rad, latest_s, known_s, sample_gap_s, scene, positions_m, controllers_m)
+
+
+def along_course(course: Floats, course_s: Floats, ahead_s: Floats) -> Floats:
+    """Each step of a course counts for as much of it as has passed.
+
+    Shapes: [batch, steps, axes], [steps], [batch, horizons] -> [batch, horizons, axes].
+    """
+    lengths_s = np.diff(course_s, prepend=0)
+    passed = np.clip((ahead_s[..., None] - course_s) / lengths_s + 1, 0, 1)
+    return passed @ np.diff(course, axis=1, prepend=0)
 
 
 def turned(past: Past, turns_rad: Floats) -> Floats:

@@ -14,7 +14,17 @@ CARD_KEY = "tilecast"
 MAX_MODEL_BYTES = 256 << 20
 
 Architecture = Literal[
-    "lstm", "hnet", "snet-max", "snet-centroid", "mnet", "hsmf-max", "hsmf", "heatmap"
+    "lstm",
+    "hnet",
+    "snet-max",
+    "snet-centroid",
+    "mnet",
+    "hsmf-max",
+    "hsmf",
+    "heatmap",
+    "qlook",
+    "cascade",
+    "gru",
 ]
 
 

@@ -91,6 +91,7 @@ class Trajectory:
 
     poses_rad: Floats  # [batch, horizons, 3]
     spread: Spread | None = None
+    positions_m: Floats | None = None  # [batch, horizons, 3]; without them, the body stays put
 
     def trajectory(self) -> Floats:
         return self.poses_rad

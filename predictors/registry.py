@@ -1,6 +1,6 @@
 """Finding a predictor by its name or file, and saying what a user should know about it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
 from tilecast.plugins import Plugin, name_of
+from tilecast.predictors import qlook
 from tilecast.predictors.baselines import Kalman, Linear, Static
 from tilecast.predictors.forecast import Causal, Forecast, Oracle
 from tilecast.predictors.heatmap import HeatmapPredictor
@@ -23,6 +24,10 @@ from tilecast.traces.head import HeadTrace
 
 ORACLE = "oracle"
 _BASELINES: dict[str, Predictor] = {"static": Static(), "linear": Linear(), "kalman": Kalman()}
+_KINDS: dict[str, Callable[[Model], Predictor]] = {
+    "heatmap": HeatmapPredictor,
+    **dict.fromkeys(qlook.ARCHITECTURES, qlook.QLookPredictor),
+}
 NAMES = (*_BASELINES, *get_args(Architecture), ORACLE)
 
 
@@ -80,7 +85,7 @@ class Chosen:
     @classmethod
     def of_model(cls, name: str, data: bytes) -> Self:
         model = Model(data, name)
-        kind = HeatmapPredictor if model.card.architecture == "heatmap" else CoursePredictor
+        kind = _KINDS.get(model.card.architecture, CoursePredictor)
         return cls(name, kind(model), model.card)
 
     @property

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
-from tilecast.predictors import heatmap, hsmf
+from tilecast.predictors import heatmap, hsmf, qlook
 from tilecast.predictors.corpus import Corpus, by_video
 from tilecast.predictors.crowd import Crowd
 from tilecast.predictors.interface import Scene, observe
@@ -18,6 +18,7 @@ from tilecast.traces.head import HeadTrace
 Examples = dict[str, Tensor]
 
 HEAD_STRIDE_S = 0.25
+QLOOK_STRIDE_S = 0.2
 SCENE_STRIDE_S = 0.025  # videos with maps are few, and an epoch must be more than a step or two
 HEATMAP_STRIDE_S = 0.05  # or each sample, where they are further apart
 HEATMAP_HORIZONS = 4  # drawn for each example
@@ -43,6 +44,27 @@ def for_course(corpus: Corpus, heads: Sequence[HeadTrace], inputs: Sequence[str]
         raise InputError(
             "this network needs --maps of a video with training and validation viewers"
         )
+    return _joined(parts)
+
+
+def for_qlook(heads: Sequence[HeadTrace], noise_deg: float, seed: int) -> Examples:
+    """The noise is added to the angles that are shown, once (QLook, section IV-B)."""
+    rng, parts = np.random.default_rng(seed), []
+    for head in heads:
+        now_s = np.arange(head.times_s[0] + qlook.LAGS_S[0], head.times_s[-1], QLOOK_STRIDE_S)
+        now_s = now_s[head.is_tracked(now_s[:, None] + qlook.COURSE_S).all(axis=1)]
+        if not len(now_s):
+            continue
+        past = observe(head, Scene(), now_s, qlook.LAGS_S)
+        noise_rad = rng.normal(0, np.radians(noise_deg), past.angles_rad.shape)
+        past = replace(past, angles_rad=past.angles_rad + noise_rad)
+        times_s = past.now_s[:, None] + qlook.COURSE_S
+        course = head.unwrapped_at(times_s) - past.angles_rad[:, -1:]
+        moves: Floats = np.zeros_like(course)
+        if head.positions_m is not None and past.positions_m is not None:
+            moves_m = head.between(head.positions_m, times_s) - past.positions_m[:, -1:]
+            moves = qlook.as_faced(past, moves_m)
+        parts.append(qlook.features(past) | {"course": course, "moves": moves})
     return _joined(parts)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from pickle import UnpicklingError
@@ -27,14 +27,19 @@ class Regime:
     decay: float  # of the weights
     patience: int
     anneals: bool
+    slowing: float = 1  # of the rate, every ten epochs
 
     def rate_at(self, epoch: float) -> float:
         if self.anneals:
             return self.rate * min(epoch * 10, (1 + math.cos(math.pi * epoch / self.epochs)) / 2)
-        return self.rate * 0.9 ** (epoch // 10)
+        return self.rate * self.slowing ** (epoch // 10)
 
 
-PAPERS = Regime(epochs=1000, batch=2**11, rate=1e-3, decay=0, patience=10, anneals=False)
+PAPERS = Regime(
+    epochs=1000, batch=2**11, rate=1e-3, decay=0, patience=10, anneals=False, slowing=0.9
+)
+QLOOK_BODY = Regime(epochs=50, batch=32, rate=1e-3, decay=0, patience=1000, anneals=False)
+QLOOK_HEAD = replace(QLOOK_BODY, batch=64)
 OURS = Regime(epochs=3, batch=512, rate=2e-3, decay=0.1, patience=1000, anneals=True)
 
 

@@ -19,7 +19,7 @@ class TrainSettings(CorpusSettings):
     seed: int = Field(0, ge=0, lt=2**32)
     """for the split, the weights and the order of examples"""
     epochs: PositiveInt | None = None
-    """the most epochs of each network (default: 1000, stopping early; 3 for heatmap)"""
+    """the most epochs of a network (default: 1000, stopping early; heatmap 3, QLook's 50)"""
     folds: int | None = Field(None, ge=3)
     """first cross-validate over the training and validation viewers, in this many folds"""
     inputs: Annotated[list[Input], written_like("motion,crowd")] = [  # noqa: RUF012
@@ -29,6 +29,10 @@ class TrainSettings(CorpusSettings):
         "crowd",
     ]
     """heatmap: what it may see"""
+    noise_deg: float = Field(2.0, ge=0, le=90)
+    """qlook, cascade, gru: the deviation of the noise that is added to training angles"""
+    start: Literal["identity", "random"] = "identity"
+    """qlook: how its circuits start"""
     checkpoints: Path | None = None
     """keep the checkpoints in this folder, where other models can reuse them"""
     overwrite: bool = False

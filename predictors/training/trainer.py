@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
+import torch
+
+from tilecast.predictors import qlook
 from tilecast.predictors.corpus import Corpus
 from tilecast.predictors.hsmf import INPUTS
 from tilecast.predictors.model import Architecture, Card
@@ -14,9 +17,12 @@ from tilecast.predictors.training.examples import Examples
 from tilecast.predictors.training.heatmap_network import HeatmapNetwork
 from tilecast.predictors.training.hsmf_networks import FusionNetwork, SingleNetwork
 from tilecast.predictors.training.network import Network
+from tilecast.predictors.training.qlook_networks import BodyNetwork, HeadNetwork
 from tilecast.predictors.training.settings import TrainSettings
 from tilecast.progress import Progress
 from tilecast.traces.head import HeadTrace
+
+_REGIMES = {"heatmap": loop.OURS, "position": loop.QLOOK_BODY, "orientation": loop.QLOOK_HEAD}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +35,12 @@ class Trainer:
     stage: Callable[[str], AbstractContextManager[Progress]]
 
     def model(self, architecture: Architecture, command: str) -> bytes:
-        network, sample = (
-            self._heatmap() if architecture == "heatmap" else self._course(architecture)
-        )
+        if architecture == "heatmap":
+            network, sample = self._heatmap()
+        elif architecture in qlook.ARCHITECTURES:
+            network, sample = self._qlook(architecture)
+        else:
+            network, sample = self._course(architecture)
         heads = [*self.train, *self.validation]
         card = Card(
             architecture=architecture,
@@ -51,6 +60,21 @@ class Trainer:
             "heatmap", lambda: HeatmapNetwork(train, self.settings.inputs), train, validation
         )
         return network, validation
+
+    def _qlook(self, architecture: Architecture) -> tuple[Network, Examples]:
+        seed = self.settings.seed
+        clean, validation = (examples.for_qlook(h, 0, seed) for h in (self.train, self.validation))
+        parts = [{name: each[name] for name in ("body", "moves")} for each in (clean, validation)]
+        body = cast(BodyNetwork, self._fit("position", lambda: BodyNetwork(clean), *parts))
+        train = examples.for_qlook(self.train, self.settings.noise_deg, seed)
+        with torch.no_grad():
+            for each in (train, validation):
+                (each["foreseen"],) = body(each["body"])
+
+        def build() -> Network:
+            return HeadNetwork(architecture, body, train, self.settings.start == "identity")
+
+        return self._fit("orientation", build, train, validation), validation
 
     def _course(self, architecture: Architecture) -> tuple[Network, Examples]:
         names = INPUTS[architecture]
@@ -74,7 +98,7 @@ class Trainer:
     def _fit(
         self, stage: str, build: Callable[[], Network], train: Examples, validation: Examples
     ) -> Network:
-        regime = loop.OURS if stage == "heatmap" else loop.PAPERS
+        regime = _REGIMES.get(stage, loop.PAPERS)
         regime = replace(regime, epochs=self.settings.epochs or regime.epochs)
         with self.stage(f"epochs of {stage}") as progress:
             seed = self.settings.seed

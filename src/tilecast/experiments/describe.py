@@ -83,6 +83,8 @@ def _head(trace: HeadTrace) -> dict[str, Any]:
         "offset_s": trace.offset_s,
         "longest_gap_s": round(float(np.diff(trace.times_s).max()), 6),
         "first_yaw_pitch_roll_deg": np.degrees(trace.angles_rad[0]).round(2).tolist(),
+        "positions": trace.positions_m is not None,
+        "controllers": trace.controllers_m is not None,
         "pitch_range_deg": np.round([pitch_deg.min(), pitch_deg.max()], 2).tolist(),
         "mean_speed_deg_per_s": round(float(np.degrees(turned_rad)) / trace.duration_s, 2),
     }

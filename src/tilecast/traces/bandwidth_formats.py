@@ -12,7 +12,7 @@ from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.table import NotATraceError, Table
 
 RATE_NAMES = ("rate", "bandwidth", "throughput")
-GNETTRACK_COLUMNS = ("Timestamp", "DL_bitrate", "State")
+GNETTRACK_MARK = "DL_bitrate"
 _PACKET_BYTES = 1500
 _RATE_UNITS = {"bps": 1.0, "kbps": 1e3, "mbps": 1e6}
 _MOST_PENSIEVE_MBPS = 500  # a median above this is more likely kbit/s
@@ -47,14 +47,13 @@ def read_commute_log(table: Table) -> BandwidthTrace:
 
 def read_gnettrack(table: Table) -> BandwidthTrace:
     """The UCC 5G logs. Rows that share a second are averaged, and hold until the next."""
-    columns = {name: table.header.index(name) for name in GNETTRACK_COLUMNS}
-    stamps, states = (table.texts(columns[name]) for name in ("Timestamp", "State"))
+    stamps, states = (table.texts(table.index(name)) for name in ("Timestamp", "State"))
     if 2 * states.count("I") > len(states):
         raise InputError(f"{table.path} is mostly idle, so it shows demand and not capacity")
     times_s = np.array([_seconds(stamp) for stamp in stamps])
     table.refuse(np.isnan(times_s), "the time is not written like 2019.12.16_11.49.59")
     table.refuse(np.diff(times_s, prepend=times_s[0]) < 0, "the time goes backwards")
-    rates_kbps = table.column(columns["DL_bitrate"], "rate")
+    rates_kbps = table.titled(GNETTRACK_MARK)[:, 0]
     table.refuse(rates_kbps < 0, "the rate is negative")
     seconds, second_of, rows = np.unique(times_s, return_inverse=True, return_counts=True)
     rates_bps = 1e3 * np.bincount(second_of, rates_kbps) / rows

@@ -23,6 +23,8 @@ class HeadTrace:
     viewer: str = ""
     video: str = ""
     name: str = ""  # within the folder that it was read from
+    positions_m: Floats | None = None  # [samples, 3]: forward, right and down, if it has 6DoF
+    controllers_m: Floats | None = None  # [samples, 2, 3]: the left hand's and the right's
 
     @property
     def duration_s(self) -> float:
@@ -40,7 +42,18 @@ class HeadTrace:
     def until(self, end_s: float) -> "HeadTrace":
         """Without the samples that no pose up to `end_s` depends on."""
         kept = max(2, int(np.searchsorted(self.times_s, end_s)) + 1)
-        return replace(self, times_s=self.times_s[:kept], angles_rad=self.angles_rad[:kept])
+        return self.samples(slice(kept))
+
+    def samples(self, kept: slice | Bools) -> "HeadTrace":
+        columns = ("times_s", "angles_rad", "positions_m", "controllers_m")
+        values = {name: getattr(self, name) for name in columns}
+        return replace(self, **{name: v[kept] for name, v in values.items() if v is not None})
+
+    def between(self, values: Floats, times_s: Floats) -> Floats:
+        """Something that is known at each sample, such as the position, linear between them."""
+        flat = values.reshape(len(values), -1).T
+        found = np.stack([np.interp(times_s, self.times_s, column) for column in flat], -1)
+        return found.reshape(*times_s.shape, *values.shape[1:])
 
     def at(self, times_s: Floats) -> Floats:
         """The true orientation: the shortest turn between samples, held beyond the ends."""
@@ -49,7 +62,7 @@ class HeadTrace:
 
     def unwrapped_at(self, times_s: Floats) -> Floats:
         """Each angle by itself, linear between samples and with no jump at the seam."""
-        return np.stack([np.interp(times_s, self.times_s, axis) for axis in self._unwrapped], -1)
+        return self.between(self._unwrapped, times_s)
 
     def latest(self, now_s: Floats) -> Ints:
         """The index of the newest sample that is known at each moment."""
@@ -63,7 +76,7 @@ class HeadTrace:
 
     @cached_property
     def _unwrapped(self) -> Floats:
-        return np.ascontiguousarray(np.unwrap(self.angles_rad, axis=0).T)
+        return np.asfortranarray(np.unwrap(self.angles_rad, axis=0))
 
     @cached_property
     def _between_samples(self) -> Slerp:
@@ -73,4 +86,4 @@ class HeadTrace:
 def from_samples(times_s: Floats, angles_rad: Floats, format: str, **labels: Any) -> HeadTrace:
     """Of samples at one time, the last counts."""
     is_last = np.append(np.diff(times_s) > 0, True)
-    return HeadTrace(times_s[is_last], angles_rad[is_last], format, **labels)
+    return HeadTrace(times_s, angles_rad, format, **labels).samples(is_last)

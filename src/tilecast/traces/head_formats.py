@@ -9,20 +9,46 @@ from scipy.spatial.transform import Rotation
 
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
-from tilecast.sphere.orientation import looking_along, to_angles, to_rotation, wrap
+from tilecast.sphere.orientation import looking_along, to_rotation, wrap
+from tilecast.traces.axes import FROM_UNITY, FROM_UPRIGHT, angles_from
 from tilecast.traces.head import HeadTrace, from_samples
 from tilecast.traces.table import Table
 
 _ANGLE_UNITS = {"deg": math.pi / 180, "rad": 1.0}
+_LENGTH_UNITS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
+_WAYS = ("forward", "right", "up")
 JIN_NAME = re.compile(r"simple_\d+Hz_user(\d+)")
-# Unity's axes are right, up and forward. Its forward is taken as the picture's centre.
-_FROM_UNITY = np.array([[0, 0, 1], [1, 0, 0], [0, -1, 0]])
 
 
 def read_csv(table: Table) -> HeadTrace:
     path = table.path.absolute()
-    labels = {"viewer": path.stem, "video": path.parent.name}
-    return from_samples(table.times_s(), read_angles_rad(table), "csv", **labels)
+    has_hands = bool(table.find(["lefthand", "righthand"]))
+    hands_m = [_places_m(table, f"{side}hand") for side in ("left", "right") if has_hands]
+    if len(table.find(["x", "y", "z"])) == 3 and not table.find(_WAYS):
+        raise InputError(
+            f"{table.path}: x, y and z don't say which way they point. Name the position's "
+            "columns forward_m, right_m and up_m, or remove them."
+        )
+    return from_samples(
+        table.times_s(),
+        read_angles_rad(table),
+        "csv",
+        viewer=path.stem,
+        video=path.parent.name,
+        positions_m=_places_m(table, "") if table.find(["forward", "up"]) or has_hands else None,
+        controllers_m=np.stack(hands_m, axis=1) if has_hands else None,
+    )
+
+
+def _places_m(table: Table, owner: str) -> Floats:
+    """From columns like `up_m`, or like `lefthand_up_m`."""
+
+    def column(way: str) -> Floats:
+        if not owner:
+            return table.quantity([way], _LENGTH_UNITS)
+        return table.quantity([owner], {f"{way}_{unit}": m for unit, m in _LENGTH_UNITS.items()})
+
+    return np.column_stack([column(way) for way in _WAYS]) @ FROM_UPRIGHT
 
 
 def read_angles_rad(table: Table) -> Floats:
@@ -51,7 +77,7 @@ def read_wu(table: Table) -> HeadTrace:
     user = table.path.absolute().parent
     return from_samples(
         times_s,
-        _from_unity(Rotation.from_quat(xyzw[kept])),
+        angles_from(FROM_UNITY, Rotation.from_quat(xyzw[kept])),
         "wu",
         viewer=f"wu-{user.parent.name}-{user.name}",
         video=f"wu-{user.parent.name}-{table.path.stem}",
@@ -62,7 +88,7 @@ def read_nasrabadi(table: Table) -> HeadTrace:
     """From the view vector alone, as the authors do. The quaternion's roll is not a head's."""
     vectors = table.columns(range(5, 8), "view vector")
     table.refuse(abs(np.linalg.norm(vectors, axis=1) - 1) > 0.05, "this is not a unit view vector")
-    angles_rad = np.pad(looking_along(vectors @ _FROM_UNITY.T), ((0, 0), (0, 1)))
+    angles_rad = np.pad(looking_along(vectors @ FROM_UNITY.T), ((0, 0), (0, 1)))
     viewer, _, video = table.path.stem.rpartition("_")
     labels = {"viewer": f"nasrabadi-{viewer}", "video": f"nasrabadi-{video}"}
     return from_samples(table.times_s(), angles_rad, "nasrabadi", **labels)
@@ -91,14 +117,10 @@ def read_jin(table: Table) -> HeadTrace:
     start_s = 60 * ((int(number[1]) - 1) % 9 if number else (times_s[0] + 1) // 60)
     turns = Rotation.from_euler("ZXY", table.columns(range(1, 4), "angle"), degrees=True)
     labels = {"viewer": "jin-" + table.path.stem.rpartition("user")[2], "video": f"jin-{folder}"}
-    return from_samples(times_s - start_s, _from_unity(turns), "jin", **labels)
+    return from_samples(times_s - start_s, angles_from(FROM_UNITY, turns), "jin", **labels)
 
 
 def to_jin_deg(angles_rad: Floats) -> Floats:
     """Back to the three angles of Jin2022's files, in which NetLLM measures its error."""
-    turns = _FROM_UNITY.T @ to_rotation(angles_rad).as_matrix() @ _FROM_UNITY
+    turns = FROM_UNITY.T @ to_rotation(angles_rad).as_matrix() @ FROM_UNITY
     return Rotation.from_matrix(turns).as_euler("ZXY", degrees=True, suppress_warnings=True)
-
-
-def _from_unity(turns: Rotation) -> Floats:
-    return to_angles(Rotation.from_matrix(_FROM_UNITY @ turns.as_matrix() @ _FROM_UNITY.T))

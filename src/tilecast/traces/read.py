@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecast.errors import InputError
 from tilecast.stored import require_file
-from tilecast.traces import bandwidth_formats, head_formats, imt
+from tilecast.traces import bandwidth_formats, head_formats, imt, sixdof_formats
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.head import HeadTrace
 from tilecast.traces.profiles import LEAST_BPS, is_profile, parse_profile
@@ -21,6 +21,13 @@ _YEAR_2001 = 1e9  # in Unix time
 
 Source = str | PathLike[str]
 _Reader = Callable[[Table], HeadTrace | list[HeadTrace] | BandwidthTrace]
+# Formats that are known by the title of one column.
+_MARKED: dict[str, _Reader] = {
+    bandwidth_formats.GNETTRACK_MARK: bandwidth_formats.read_gnettrack,
+    sixdof_formats.QUESTSET_MARK: sixdof_formats.read_questset,
+    sixdof_formats.EYENAVGS_MARK: sixdof_formats.read_eyenavgs,
+    sixdof_formats.CWI_MARK: sixdof_formats.read_cwi,
+}
 
 
 def read_head(source: Source) -> HeadTrace:
@@ -89,8 +96,9 @@ def _reader_with_header(table: Table) -> _Reader:
         return head_formats.read_wu
     if table.find(["idx", "longitude", "latitude"]) == [0, 1, 2]:
         return head_formats.read_david
-    if set(bandwidth_formats.GNETTRACK_COLUMNS) <= set(table.header):
-        return bandwidth_formats.read_gnettrack
+    for mark, reader in _MARKED.items():
+        if mark in table.header:
+            return reader
     if table.find(bandwidth_formats.RATE_NAMES):
         return bandwidth_formats.read_csv
     raise NotATraceError(

@@ -92,6 +92,14 @@ class Table:
     def columns(self, indices: Iterable[int], meaning: str) -> Floats:
         return np.column_stack([self.column(index, meaning) for index in indices])
 
+    def index(self, title: str) -> int:
+        if title not in self.header:
+            raise InputError(f"{self.path}: the column {title} is missing")
+        return self.header.index(title)
+
+    def titled(self, *titles: str) -> Floats:
+        return np.column_stack([self.column(self.index(title), title) for title in titles])
+
     def find(self, names: Sequence[str]) -> list[int]:
         return [index for index, title in enumerate(self.header) if _words(title)[0] in names]
 
