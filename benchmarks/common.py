@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-from scipy.stats import bootstrap
-
+from tilecast.experiments.statistics import estimate
 from tilecast.predictors.split import SHIPPED, Split
 
 SPLIT = Split.read(SHIPPED)
@@ -21,8 +19,7 @@ def imt_traces(folder, part, video=""):
 
 def with_interval(by_viewer, digits=2):
     """A mean, and its 95% bootstrap interval over viewers."""
-    low, high = bootstrap([by_viewer], np.mean, method="percentile", rng=0).confidence_interval
-    return f"{np.mean(by_viewer):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+    return estimate(by_viewer).text(digits)
 
 
 def print_header(*titles):

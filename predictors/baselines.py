@@ -39,9 +39,14 @@ class Linear(_Windowed):
 
     def predict(self, past: Past, ahead_s: Floats) -> Trajectory:
         centred_s = self.lags_s.mean() - self.lags_s
-        speed = centred_s @ past.angles_rad[..., :2] / (centred_s @ centred_s)
-        moving_s = np.minimum(ahead_s, self.reach_s)
-        return Trajectory(turned(past, speed[:, None] * moving_s[..., None]))
+        moving_s = np.minimum(ahead_s, self.reach_s)[..., None]
+
+        def change(values: Floats) -> Floats:
+            return (centred_s @ values / (centred_s @ centred_s))[:, None] * moving_s
+
+        places_m = past.positions_m
+        positions_m = None if places_m is None else places_m[:, -1:] + change(places_m)
+        return Trajectory(turned(past, change(past.angles_rad[..., :2])), None, positions_m)
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,4 +39,6 @@ class Oracle:
     head: HeadTrace
 
     def __call__(self, now_s: Floats, times_s: Floats) -> Prediction:
-        return Trajectory(self.head.at(times_s))
+        head, places_m = self.head, self.head.positions_m
+        positions_m = None if places_m is None else head.between(places_m, times_s)
+        return Trajectory(head.at(times_s), None, positions_m)

@@ -1,5 +1,6 @@
 """Finding a predictor by its name or file, and saying what a user should know about it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -23,7 +24,14 @@ from tilecast.stored import require_file
 from tilecast.traces.head import HeadTrace
 
 ORACLE = "oracle"
-_BASELINES: dict[str, Predictor] = {"static": Static(), "linear": Linear(), "kalman": Kalman()}
+_BASELINES: dict[str, Predictor] = {
+    "static": Static(),
+    "linear": Linear(),
+    "kalman": Kalman(),
+    # ACE's baselines never stop: on the newest speed, and on a line through the last half second.
+    "dead-reckoning": Linear(history_s=0.05, reach_s=math.inf),
+    "regression": Linear(history_s=0.5, reach_s=math.inf),
+}
 _KINDS: dict[str, Callable[[Model], Predictor]] = {
     "heatmap": HeatmapPredictor,
     **dict.fromkeys(qlook.ARCHITECTURES, qlook.QLookPredictor),

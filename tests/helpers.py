@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tarfile
 import time
+from importlib import import_module
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
@@ -24,7 +26,7 @@ TINY = {"grid": "1x2", "qps": "30", "preset": "ultrafast", "jobs": 1}
 def unavailable(what):
     if os.environ.get("TILECAST_TEST_ALL"):
         pytest.fail(f"{what} is missing")
-    pytest.skip(f"{what} is missing")
+    pytest.skip(f"{what} is missing", allow_module_level=True)
 
 
 def real(name):
@@ -33,10 +35,10 @@ def real(name):
     return DATA / name
 
 
-def unpacked(name):
+def unpacked(name, kind="head"):
     folder = ROOT / ".cache" / name
     if not folder.exists():
-        with tarfile.open(real(f"head/{name}/{name}.tar.xz")) as archive:
+        with tarfile.open(real(f"{kind}/{name}/{name}.tar.xz")) as archive:
             archive.extractall(folder.with_suffix(".partial"), filter="data")
         folder.with_suffix(".partial").rename(folder)
     return folder
@@ -97,3 +99,8 @@ def wait_for(condition, timeout_s=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def module(name):
+    """One of an extra."""
+    return import_module(name) if find_spec(name) else unavailable(name)

@@ -1,12 +1,11 @@
 import pickle
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import tilecast
-from helpers import TINY, counting, unavailable, write_head, write_video
+from helpers import TINY, counting, module, write_head, write_video
 from test_predictors import Trap
 from tilecast import InputError
 
@@ -14,8 +13,7 @@ from tilecast import InputError
 @pytest.fixture(scope="module")
 def swayers(tmp_path_factory):
     """Synthetic viewers who sway regularly, which is easy to learn."""
-    if not find_spec("torch"):
-        unavailable("torch")
+    module("torch")
     folder, times_s = tmp_path_factory.mktemp("swayers"), np.arange(0, 12, 0.04)
     for viewer in range(6):
         write_head(folder / "video" / f"{viewer}.csv", times_s, 40 * np.sin(1.5 * times_s + viewer))

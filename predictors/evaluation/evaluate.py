@@ -6,9 +6,12 @@ from typing import Any
 
 from tilecast.errors import InputError
 from tilecast.plugins import name_of
+from tilecast.predictors.ace.exam import STRETCHED, ObjectExam
+from tilecast.predictors.ace.study import ACE, Study
 from tilecast.predictors.corpus import Corpus
-from tilecast.predictors.evaluation.exam import Evaluation, Exam
+from tilecast.predictors.evaluation.exam import Exam
 from tilecast.predictors.evaluation.precomputed import read_answers, to_csv
+from tilecast.predictors.evaluation.results import Evaluation, Evaluations
 from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.interface import Predictor
 from tilecast.predictors.registry import Chosen
@@ -18,11 +21,13 @@ from tilecast.stored import publish
 from tilecast.traces.read import Source
 
 PLOT_FORMATS = ("png", "pdf", "svg")
+OBJECT_HORIZONS_S = (0.1, 0.5, 1, 2, 3, 5)
 
 
 def evaluate(
     *predictors: Source | Predictor,
     traces: Source,
+    out: Source | None = None,
     plot: Source | None = None,
     export: Source | None = None,
     overwrite: bool = False,
@@ -35,6 +40,39 @@ def evaluate(
     """
     chosen = EvaluateSettings.checked(**settings)
     _check_outputs(len(predictors), plot, export, overwrite)
+    if out:
+        Evaluations.check(Path(out), overwrite)
+    if chosen.scene:
+        if plot or export:
+            raise InputError("with a --scene, use --out and `tilecast report` to draw the results")
+        evaluations = _of_objects(predictors, traces, chosen.scene, chosen)
+    else:
+        evaluations = _of_poses(predictors, traces, chosen, export, progress)
+    if out:
+        Evaluations(by="horizon", entries=evaluations).write(Path(out))
+    if plot:
+        from tilecast.predictors.evaluation import plots  # Matplotlib is slow to load
+
+        publish(Path(plot), plots.plot(evaluations, Path(plot).suffix[1:].lower()))
+    return evaluations
+
+
+def _of_objects(
+    predictors: Sequence[object], traces: Source, scene: Source, chosen: EvaluateSettings
+) -> list[Evaluation]:
+    is_given = "horizons_s" in chosen.model_fields_set
+    study = Study.read(scene, traces, chosen, chosen.split, chosen)
+    exam = ObjectExam(study, chosen.part, chosen.horizons_s if is_given else OBJECT_HORIZONS_S)
+    return [exam.mark(each) for each in predictors]
+
+
+def _of_poses(
+    predictors: Sequence[Source | Predictor],
+    traces: Source,
+    chosen: EvaluateSettings,
+    export: Source | None,
+    progress: Progress,
+) -> list[Evaluation]:
     entrants = [_entrant(each) for each in predictors]
     corpus = Corpus(traces, chosen)
     exam = set_exam(corpus, chosen)
@@ -51,10 +89,6 @@ def evaluate(
     progress(len(entrants), len(entrants))
     if export:
         publish(Path(export), to_csv(exam, answers))
-    if plot:
-        from tilecast.predictors.evaluation import plots  # Matplotlib is slow to load
-
-        publish(Path(plot), plots.plot(evaluations, Path(plot).suffix[1:].lower()))
     return evaluations
 
 
@@ -71,7 +105,8 @@ def set_exam(corpus: Corpus, settings: EvaluateSettings) -> Exam:
 
 
 def _entrant(predictor: Source | Predictor) -> Chosen | Path:
-    name = name_of(predictor)
+    if (name := name_of(predictor)) in (ACE, STRETCHED) or name.lower().endswith(".json"):
+        raise InputError(f"{name} predicts objects, so it needs a --scene")
     return Path(name) if name.lower().endswith(".csv") else Chosen.named(predictor)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tilecast.arrays import Bools, Floats
 from tilecast.errors import InputError
 from tilecast.predictors.evaluation.blur import blurred
 from tilecast.predictors.evaluation.metrics import Estimate, Viewers, log_loss
+from tilecast.predictors.evaluation.results import Evaluation
 from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.interface import Scene
 from tilecast.predictors.prediction import Prediction, Trajectory, touched
@@ -29,29 +29,6 @@ class Question:
     scene: Scene
     now_s: Floats  # [moments]
     times_s: Floats  # [moments, horizons]
-
-
-@dataclass(frozen=True, slots=True)
-class Evaluation:
-    predictor: str
-    viewers: int
-    traces: int
-    predictions: int  # at each horizon
-    training_viewers: int  # among those measured
-    reads_future: bool
-    notes: list[str]
-    measures: dict[str, dict[str, Estimate]]  # by name, then by horizon in seconds
-
-    def to_json(self) -> dict[str, Any]:
-        facts = {name: getattr(self, name) for name in self.__slots__ if name != "measures"}
-        values, intervals = (
-            {
-                name: {horizon: getattr(each, part) for horizon, each in by_horizon.items()}
-                for name, by_horizon in self.measures.items()
-            }
-            for part in ("value", "interval")
-        )
-        return facts | values | {"intervals": intervals}
 
 
 class Exam:
@@ -96,6 +73,10 @@ class Exam:
             given = None if chances is None else chances[:, index]
             for measure, estimate in self._measures(poses[:, index], given, index).items():
                 measures.setdefault(measure, {})[label] = estimate
+        if all(each.head.positions_m is not None for each in self.questions):
+            errors_m = np.concatenate(list(map(_position_errors_m, self.questions, answers)))
+            means = map(self._viewers.mean, errors_m.T)
+            measures["position_error_m"] = dict(zip(self._labels, means, strict=True))
         heads, scenes = [q.head for q in self.questions], [q.scene for q in self.questions]
         return Evaluation(
             predictor=name,
@@ -130,9 +111,9 @@ class Exam:
         )
         mean: Callable[..., Estimate] = self._viewers.mean
         measures = {"error_deg": mean(np.degrees(great_circle_rad(poses, true)))}
-        for axis, errors in zip(
-            ("yaw", "pitch", "roll"), np.degrees(wrap(poses - true)).T, strict=True
-        ):
+        errors_deg = np.degrees(wrap(poses - true))
+        measures["mse_deg2"] = mean(np.mean(errors_deg**2, axis=1))
+        for axis, errors in zip(("yaw", "pitch", "roll"), errors_deg.T, strict=True):
             measures[f"{axis}_mae_deg"] = mean(np.abs(errors))
             measures[f"{axis}_rmse_deg"] = mean(errors**2, then=np.sqrt)
         if chances is None:
@@ -145,3 +126,11 @@ class Exam:
             "compensation_rate": mean(view.share_within(true, self._camera, poses)),
             "overlap_rate": mean(view.share_within(true, view, poses)),
         }
+
+
+def _position_errors_m(question: Question, answer: Prediction) -> Floats:
+    head, places_m = question.head, question.head.positions_m
+    assert places_m is not None
+    given_m = answer.positions_m if isinstance(answer, Trajectory) else None
+    positions_m = places_m[head.latest(question.now_s), None] if given_m is None else given_m
+    return np.linalg.norm(positions_m - head.between(places_m, question.times_s), axis=-1)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tilecast.predictors.evaluation.exam import Evaluation
+from tilecast.predictors.evaluation.results import Evaluation
 
 PANELS = {
     "yaw_mae_deg": "Yaw MAE, °",
@@ -42,9 +42,7 @@ def plot(evaluations: Sequence[Evaluation], file_format: str) -> bytes:
 
 
 def _label(evaluation: Evaluation) -> str:
-    label = evaluation.predictor.replace("$", r"\$").lstrip("_")  # or Matplotlib would act on them
-    label += " (reads the future)" * evaluation.reads_future
-    return label + " (on training viewers)" * bool(evaluation.training_viewers)
+    return evaluation.title.replace("$", r"\$").lstrip("_")  # or Matplotlib would act on them
 
 
 def _draw(axes: Axes, evaluation: Evaluation, measure: str, index: int, label: str) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from tilecast.options import FieldOfView, written_like
+from tilecast.predictors.ace.study import PatternSettings, SceneName
 from tilecast.predictors.corpus import CorpusSettings
 from tilecast.predictors.split import Part
 
@@ -12,7 +13,9 @@ Horizon = Annotated[float, Field(gt=0, le=30)]
 Tiles = Annotated[int, Field(ge=1, le=32)]
 
 
-class EvaluateSettings(CorpusSettings):
+class EvaluateSettings(PatternSettings, CorpusSettings):
+    scene: SceneName | None = None
+    """an AR scene's name or file: measure which of its objects is watched, and not the pose"""
     horizons_s: Annotated[
         list[Horizon], written_like("0.1,1"), Field(min_length=1, max_length=50)
     ] = [  # noqa: RUF012

@@ -6,12 +6,15 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 
 from tilecast.options import written_like
+from tilecast.predictors.ace.study import PatternSettings, SceneName
 from tilecast.predictors.corpus import CorpusSettings
 
 Input = Literal["motion", "history", "person", "crowd"]
 
 
-class TrainSettings(CorpusSettings):
+class TrainSettings(PatternSettings, CorpusSettings):
+    scene: SceneName | None = None
+    """ace: an AR scene's name or file"""
     split: str | None = None
     """a split file, or "shipped" (default: a new one, written beside the model)"""
     split_by: Literal["viewer", "video"] = "viewer"

@@ -12,6 +12,7 @@ import numpy as np
 
 from tilecast.errors import InputError
 from tilecast.options import flag
+from tilecast.predictors.ace.study import ACE, Study
 from tilecast.predictors.corpus import Corpus
 from tilecast.predictors.evaluation.exam import Exam
 from tilecast.predictors.evaluation.settings import EvaluateSettings
@@ -24,6 +25,7 @@ from tilecast.stored import publish, remove
 from tilecast.traces.head import HeadTrace
 from tilecast.traces.read import Source
 
+TRAINABLE = (*get_args(Architecture), ACE)
 Heads = Sequence[HeadTrace]
 _CHECK = EvaluateSettings.checked(horizons_s=[0.25, 0.5, 1])
 
@@ -50,6 +52,8 @@ def train(
     """
     chosen, path = TrainSettings.checked(**settings), Path(out)
     _check(name, path, chosen)
+    if chosen.scene:
+        return _train_ace(chosen.scene, traces, path, chosen)
     architecture, corpus = cast(Architecture, name), Corpus(traces, chosen)
     if chosen.split:
         split = Split.read(chosen.split)
@@ -72,13 +76,25 @@ def train(
     folds = _folds(corpus, [*training, *validation], chosen) if chosen.folds else ()
     fold_errors = [fit(*fold)[1] for fold in folds]
     model, errors = fit(training, validation, validation)
+    split_name = _save(model, split, path, chosen)
+    if not chosen.checkpoints:
+        remove([checkpoints])
+    return Trained(path, split_name, errors, fold_errors)
+
+
+def _train_ace(scene: str, traces: Source, path: Path, chosen: TrainSettings) -> Trained:
+    study = Study.read(scene, traces, chosen, chosen.split, chosen, chosen.seed)
+    model = study.fitted.model_dump_json().encode()
+    return Trained(path, _save(model, study.split, path, chosen), {}, [])
+
+
+def _save(model: bytes, split: Split, path: Path, chosen: TrainSettings) -> str:
+    """Gives the split's name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not chosen.split:
         publish(_split_path(path), split.model_dump_json(indent=2).encode())
     publish(path, model)
-    if not chosen.checkpoints:
-        remove([checkpoints])
-    return Trained(path, chosen.split or str(_split_path(path)), errors, fold_errors)
+    return chosen.split or str(_split_path(path))
 
 
 def _split_path(model: Path) -> Path:
@@ -86,14 +102,18 @@ def _split_path(model: Path) -> Path:
 
 
 def _check(name: str, path: Path, settings: TrainSettings) -> None:
-    if name not in get_args(Architecture):
-        raise InputError(f"{name} can't be trained. These can: {', '.join(get_args(Architecture))}")
+    if name not in TRAINABLE:
+        raise InputError(f"{name} can't be trained. These can: {', '.join(TRAINABLE)}")
+    if (name == ACE) != bool(settings.scene):
+        raise InputError("ace needs a --scene, and no other predictor takes one")
+    if name == ACE and path.suffix.lower() != ".json":
+        raise InputError(f"--out {path}: ace's model is a .json file")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file for the model, such as {name}.onnx.")
     for each in [path] if settings.split else [path, _split_path(path)]:
         if each.exists() and not settings.overwrite:
             raise InputError(f"{each} exists. Name another model, or replace it with --overwrite.")
-    if not (find_spec("torch") and find_spec("onnx")):
+    if name != ACE and not (find_spec("torch") and find_spec("onnx")):
         raise InputError('training needs torch and onnx. In the checkout: pip install ".[train]"')
 
 

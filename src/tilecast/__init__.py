@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tilecast.encoding.prepare import prepare
     from tilecast.experiments.describe import inspect
     from tilecast.experiments.environment import StreamingEnv as StreamingEnv
+    from tilecast.experiments.prefetch import prefetch
     from tilecast.experiments.qoe import Qoe
     from tilecast.experiments.render import render
     from tilecast.experiments.report.report import report
@@ -44,6 +45,7 @@ __all__ = [
     "Viewport",
     "evaluate",
     "inspect",
+    "prefetch",
     "prepare",
     "render",
     "report",
@@ -73,6 +75,7 @@ _HOMES = {
     "Viewport": "tilecast.sphere.viewport",
     "evaluate": "tilecast.predictors.evaluation.evaluate",
     "inspect": "tilecast.experiments.describe",
+    "prefetch": "tilecast.experiments.prefetch",
     "prepare": "tilecast.encoding.prepare",
     "render": "tilecast.experiments.render",
     "report": "tilecast.experiments.report.report",

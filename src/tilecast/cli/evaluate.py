@@ -3,10 +3,13 @@ from typing import Any
 
 from tilecast.cli.output import progress_bar, readable, say, show
 from tilecast.cli.parser import Parser
+from tilecast.predictors.ace.scene import SHIPPED
 from tilecast.predictors.evaluation.evaluate import evaluate
-from tilecast.predictors.evaluation.exam import Evaluation
+from tilecast.predictors.evaluation.results import Evaluation
 from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.registry import NAMES
+
+SCENE_HELP = f"a scene file, or one of {', '.join(SHIPPED)}"
 
 
 def add_arguments(parser: Parser) -> None:
@@ -15,9 +18,10 @@ def add_arguments(parser: Parser) -> None:
         required=True,
         action="append",
         metavar="NAME",
-        help=f"{', '.join(NAMES)}, a model file, or a CSV of predictions; or several, with commas",
+        help=f"{', '.join(NAMES)}, ace, a model, or a CSV of predictions; or several, with commas",
     )
     parser.add_argument("--traces", required=True, metavar="FOLDER", help="head traces")
+    parser.add_argument("--out", metavar="FOLDER", help="keep the results, for `tilecast report`")
     parser.add_argument("--plot", metavar="FILE", help="draw the results, as PNG, PDF or SVG")
     parser.add_argument("--export", metavar="FILE", help="write the predictions as CSV")
     parser.add_argument("--overwrite", action="store_true", help="replace those files")
@@ -29,9 +33,13 @@ def run(predictor: list[str], as_json: bool, **options: Any) -> None:
     names = [n for each in predictor for n in ([each] if Path(each).exists() else each.split(","))]
     with progress_bar("predictors") as progress:
         evaluations = evaluate(*names, progress=progress, **options)
+    show_evaluations(evaluations, "horizon_s", as_json)
+
+
+def show_evaluations(evaluations: list[Evaluation], by: str, as_json: bool) -> None:
     if not as_json:
         for evaluation in evaluations:
-            _print_table(evaluation)
+            _print_table(evaluation, by)
     elif len(evaluations) == 1:
         show(evaluations[0].to_json(), as_json)
     else:
@@ -40,17 +48,17 @@ def run(predictor: list[str], as_json: bool, **options: Any) -> None:
         say(f"note: {readable(note)}")
 
 
-def _print_table(evaluation: Evaluation) -> None:
+def _print_table(evaluation: Evaluation, by: str) -> None:
     flags = ", reads the future" * evaluation.reads_future
     flags += f", {evaluation.training_viewers} of them trained on" * bool(
         evaluation.training_viewers
     )
     counts = f"{evaluation.traces} traces of {evaluation.viewers} viewers"
     print(f"\n{readable(evaluation.predictor)}: {counts}{flags}")
-    errors = evaluation.measures["error_deg"]
-    print(f"{'horizon_s':<18}" + "".join(f"{horizon:>9}" for horizon in errors))
+    errors = next(iter(evaluation.measures.values()))
+    print(f"{by:<18}" + "".join(f" {readable(label):>8}" for label in errors))
     for measure, estimates in evaluation.measures.items():
-        digits = 2 if measure.endswith("_deg") else 4
+        digits = 2 if measure.endswith(("_deg", "_deg2", "_s", "bytes")) else 4
         print(
             f"{measure:<18}" + "".join(f"{each.value:9.{digits}f}" for each in estimates.values())
         )

@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": "Show how a package, run, model or trace is understood.",
     "train": "Train a viewport predictor on a folder of head traces.",
     "evaluate": "Measure viewport predictors on a folder of head traces.",
+    "prefetch": "Fetch an AR scene's objects ahead of its viewers, and measure what they missed.",
 }
 
 

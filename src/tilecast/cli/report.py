@@ -5,7 +5,7 @@ from tilecast.experiments.report.report import ReportSettings, report
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("source", metavar="FOLDER|RUN", help="a sweep, a run, or a folder of runs")
+    parser.add_argument("source", metavar="FOLDER|RUN", help="a sweep, an evaluation or runs")
     parser.add_argument("--out", metavar="FOLDER", help="(default: report, within the source)")
     parser.add_settings(ReportSettings)
 

@@ -1,18 +1,19 @@
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from tilecast.cli.output import progress_bar, show
 from tilecast.cli.parser import Parser
-from tilecast.predictors.model import Architecture
 from tilecast.predictors.training.settings import TrainSettings
-from tilecast.predictors.training.train import train
+from tilecast.predictors.training.train import TRAINABLE, train
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("name", metavar="NAME", help=", ".join(get_args(Architecture)))
+    parser.add_argument("name", metavar="NAME", help=", ".join(TRAINABLE))
     parser.add_argument("--traces", required=True, metavar="FOLDER", help="head traces")
-    parser.add_argument("--out", required=True, metavar="MODEL", help="the ONNX file to write")
+    parser.add_argument(
+        "--out", required=True, metavar="MODEL", help="the ONNX file to write, or JSON for ace"
+    )
     parser.add_json()
     parser.add_settings(TrainSettings)
 

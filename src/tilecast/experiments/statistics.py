@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from scipy.interpolate import PchipInterpolator
-from scipy.stats import bootstrap
 
 from tilecast.arrays import Floats
+from tilecast.predictors.evaluation.metrics import Viewers
 
+INTERVALS = "Brackets hold 95% bootstrap intervals over viewers."
 _POINTS = 101
 
 
@@ -32,8 +33,8 @@ def estimate(by_viewer: Floats) -> Estimate:
     values = np.asarray(by_viewer, float)
     if len(values) < 2 or np.isnan(values).any():
         return Estimate(values.mean() if len(values) else math.nan, math.nan, math.nan, len(values))
-    found = bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
-    return Estimate(float(values.mean()), float(found.low), float(found.high), len(values))
+    low, high = Viewers(np.arange(len(values))).mean(values).interval or (math.nan, math.nan)
+    return Estimate(float(values.mean()), low, high, len(values))
 
 
 def mean_of(sessions: pl.DataFrame, measure: pl.Expr) -> Estimate:

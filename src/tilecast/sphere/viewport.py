@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilecast.arrays import Floats
+from tilecast.arrays import Bools, Floats
 from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import latitude_rad, to_rotation
 
@@ -83,6 +83,18 @@ class Viewport:
         sides = (other._inward_normals() @ relative).astype(np.float32)
         is_inside = (sides.reshape(-1, 3) @ rays.astype(np.float32) >= 0).reshape(len(sides), 4, -1)
         return is_inside.all(axis=1).mean(axis=1)
+
+    def contains(
+        self, angles_rad: Floats, offsets: Floats, depth: float, radii: Floats | float = 0
+    ) -> Bools:
+        """Whether each ball reaches past every face of the frustum, cut off at a depth.
+
+        Shapes: [..., 3], [..., balls, 3] from the eye -> [..., balls].
+        """
+        turns = to_rotation(angles_rad.reshape(-1, 3)).as_matrix()
+        faced = offsets @ turns.reshape(*angles_rad.shape[:-1], 3, 3)
+        inside = (faced @ self._inward_normals().T).min(axis=-1)
+        return np.minimum(inside, np.minimum(faced[..., 0], depth - faced[..., 0])) >= -radii
 
     def _inward_normals(self) -> Floats:
         across, up = np.radians([self.width_deg, self.height_deg]) / 2

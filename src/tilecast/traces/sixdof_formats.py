@@ -15,6 +15,7 @@ from tilecast.traces.table import Table
 QUESTSET_MARK, EYENAVGS_MARK, CWI_MARK = "HeadOrientationW", "GazeQW", "HMDPX"
 SCENE_SETTINGS = "scene_setting.csv"
 CWI_FRAME_RATE, CWI_LOOP_FRAMES = 30, 150
+CWI_MOST_SKIPPED = 3
 
 
 def read_questset(table: Table) -> HeadTrace:
@@ -81,7 +82,9 @@ def read_cwi(table: Table) -> list[HeadTrace]:
     angles_rad = angles_from(FROM_UNITY, turns)
     viewers, clouds = (table.texts(table.index(title)) for title in ("Participant", "Dataset"))
     steps = np.diff(frames, prepend=frames[0]) % CWI_LOOP_FRAMES
-    is_first = np.append(True, np.diff(counts) <= 0)
+    # Where the figure starts again from mid-loop, the viewer has moved, for an unknown time.
+    has_restarted = (np.diff(frames) < 0) & (steps[1:] > CWI_MOST_SKIPPED)
+    is_first = np.append(True, (np.diff(counts) <= 0) | has_restarted)
     table.refuse(is_first & np.append(is_first[1:], True), "a viewing has only one row")
     return [
         from_samples(

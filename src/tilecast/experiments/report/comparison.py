@@ -9,12 +9,18 @@ import polars as pl
 from tilecast.errors import InputError
 from tilecast.experiments.report import figures
 from tilecast.experiments.report.parts import Section, Table
-from tilecast.experiments.statistics import Estimate, bd_rate, gain_at_equal_rate, mean_of, paired
+from tilecast.experiments.statistics import (
+    INTERVALS,
+    Estimate,
+    bd_rate,
+    gain_at_equal_rate,
+    mean_of,
+    paired,
+)
 from tilecast.experiments.sweep.table import Sweep
 
 LEAST_SPEEDS = 3  # of one link, to draw a curve through
 MOST_FAILURES = 20
-INTERVALS = "Brackets hold 95% bootstrap intervals over viewers."
 
 Contenders = dict[str, pl.DataFrame]
 
@@ -140,10 +146,10 @@ def _add_curves(
         return [(mean_of(at, RATE.value).value, mean_of(at, measure.value)) for at in speeds]
 
     section.figures[:0] = [
-        figures.against_rate(
+        figures.curves(
             name,
             f"{what} against the rate of all that crossed the link.",
-            measure.title,
+            (RATE.title, measure.title),
             {_title(*each): curve(each[1], measure) for each in contenders.items()},
         )
         for name, what, measure in (

@@ -62,10 +62,13 @@ def _short(name: str, width: int) -> str:
     return textwrap.fill(name, width, max_lines=2, placeholder="…")
 
 
-def against_rate(
-    name: str, caption: str, label: str, curves: Mapping[str, Sequence[tuple[float, Estimate]]]
+def curves(
+    name: str,
+    caption: str,
+    labels: tuple[str, str],
+    curves: Mapping[str, Sequence[tuple[float, Estimate]]],
 ) -> Figure:
-    """Each curve is of rates in Mb/s, and a measure at each."""
+    """Each is a measure at each rate or horizon, which go on a logarithmic axis."""
     with _canvas(2.3 + 0.07 * len(curves)) as canvas:
         axes = canvas.subplots()
         lines: list[Any] = []
@@ -75,10 +78,10 @@ def against_rate(
             lines.append(axes.errorbar(rates, values, errors, elinewidth=0.5, **_style(index)))
         if any(rate > 0 for points in curves.values() for rate, _ in points):
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
             axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
             axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.set(xlabel="Rate, Mb/s", ylabel=label)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
         names = [_short(each, 26) for each in curves]
         canvas.legend(lines, names, loc="outside upper center", ncols=2)
         return _saved(canvas, name, caption)

@@ -13,6 +13,7 @@ from tilecast.experiments.report.parts import Section
 from tilecast.experiments.sweep.table import is_sweep, read_table
 from tilecast.options import Settings, written_like
 from tilecast.pages.render import render
+from tilecast.predictors.evaluation.results import EVALUATION, Evaluations
 from tilecast.stored import Document, publish, remove, require_own_folder
 
 PAGE = "index.html"
@@ -45,7 +46,7 @@ class Contents(Document):
 def report(
     source: str | PathLike[str], out: str | PathLike[str] | None = None, **settings: Any
 ) -> Path:
-    """Of a sweep, a run, or a folder of runs. Gives the page, which is in `out` with its files."""
+    """Of a sweep, an evaluation, a run or a folder of runs. Gives the page, which is in `out`."""
     chosen, folder = ReportSettings.checked(**settings), Path(source)
     sections = list(_sections(folder, chosen))
     files = dict(_files(sections))
@@ -69,15 +70,19 @@ def _sections(folder: Path, chosen: ReportSettings) -> Iterator[Section]:
         from tilecast.experiments.report import comparison
 
         return comparison.sections(*read_table(folder), chosen.baseline, chosen.range_db)
+    if chosen.model_fields_set:
+        raise InputError(f"--baseline and --range are for a sweep, and {folder} is not one")
+    if (folder / EVALUATION).is_file():
+        from tilecast.experiments.report import evaluations
+
+        return evaluations.sections(Evaluations.read(folder))
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     runs = [folder] if is_run(folder) else sorted(filter(is_run, folder.iterdir()))
     if not runs:
-        raise InputError(f"{folder} is not a sweep or a run, and holds no runs")
+        raise InputError(f"{folder} is not a sweep, an evaluation or a run, and holds no runs")
     if len(runs) > MOST_RUNS:
         raise InputError(f"{folder} holds over {MOST_RUNS} runs. Report one, or use a sweep.")
-    if chosen.model_fields_set:
-        raise InputError("--baseline and --range are for a sweep")
     from tilecast.experiments.report import replay
 
     return replay.sections({run.resolve().name: run for run in runs})

@@ -1,0 +1,1 @@
+"""ACE: which object of an AR scene a viewer will watch, from the patterns of earlier viewers."""
