@@ -9,7 +9,7 @@ import tilecast
 from tilecast.dash.package import PackageFolder, is_package
 from tilecast.dash.sidecars import Errors
 from tilecast.dash.writer import EncodedSegment, writing_package
-from tilecast.encoding import hevc
+from tilecast.encoding import codec
 from tilecast.encoding.probe import probe
 from tilecast.encoding.scene import write_scene
 from tilecast.encoding.source import read_segment
@@ -31,11 +31,9 @@ def with_fallback(video, base, recipes, segment):
         manifest, table = recipe.planned(), folder.read(old.recipe.errors_path(segment))
         stream, meter = manifest.fallback, ErrorMeter(recipe, manifest, segment)
         meter.errors = Errors.parse(table, old.recipe, old.manifest, segment)
-        pictures, timeline = source.scaled(*stream.size), recipe.timeline
-        init, media = hevc.encode(
-            pictures, stream.qp, recipe.preset, video.colour, timeline, segment
-        )
-        meter.measure(stream, source.luma, hevc.decode_luma(init, media, source.luma.shape))
+        pictures = source.scaled(*stream.size)
+        init, media = codec.encode(pictures, stream.qp, recipe, video.colour, segment)
+        meter.measure(stream, source.luma, codec.decode_luma(init, media, source.luma.shape))
         files = {stream.segment_path(segment): media}
         files[recipe.errors_path(segment)] = meter.errors.to_bytes()
         inits = {stream.initialization: init}

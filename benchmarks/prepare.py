@@ -19,7 +19,7 @@ import psutil
 
 from common import print_header, print_row
 from tilecast.dash.package import PackageFolder
-from tilecast.encoding.hevc import X265_PARAMS
+from tilecast.encoding.codec import ENCODERS
 from tilecast.encoding.probe import probe
 from tilecast.encoding.segment import encode_segment
 
@@ -54,7 +54,7 @@ def script_s(video, folder, package):
     source = ["-threads", "1", "-t", f"{recipe.timeline.duration_s}", "-i", video]
 
     def encode_and_measure(stream):
-        params = X265_PARAMS | {"qp": stream.qp, "keyint": recipe.segment_frames}
+        params = ENCODERS["hevc"].parameters | {"qp": stream.qp, "keyint": recipe.segment_frames}
         x, y, width, height = stream.region
         crop, size = f"crop={width}:{height}:{x}:{y}", "{}:{}".format(*stream.size)
         output = folder / f"{stream.id}.mpd"

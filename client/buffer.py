@@ -1,6 +1,6 @@
 """What has been asked for, what has arrived, and so what can play."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ class Fetch:
     document: str = ""
     body: bytes | None = None  # of a document that is charged to the link, but is not on the server
     is_abandoned: bool = False
+    is_lost: bool = False  # abandoned, since the server would not give it
+    is_substitute: bool = False
+    is_prerequisite: bool = False  # its segment can't play without it
+    retries: int = 0
     ended_s: float = 0.0
     charged_bytes: int = 0
 
@@ -53,14 +57,19 @@ class Shelf:
     unended: int = 0
     regions_held: int = 0
     has_fallback: bool = False
+    prerequisites: int = 0  # that have yet to arrive
+    has_bases: bool = False
     decision: Decision | None = None
 
 
 class Buffer:
     def __init__(self, session: Session, link: Connections[Fetch]) -> None:
-        self._menu = session.menu
+        self._menu, self._header_bytes = session.menu, session.header_bytes
         self._spell = (0.0, 0.0)  # when the link last became busy, and its count of bytes then
         self._unended = 0
+        self._bases, self._timeline = session.package.manifest.bases, session.timeline
+        self.extras: deque[Fetch] = deque()  # what no policy asks for, and goes first
+        self.lost: set[tuple[int, int | None, int]] = set()  # segment, region and quality
         self.link = link
         self.meter = ThroughputMeter(session.settings.throughput_window_s)
         self.playback = Playback(session.timeline, session.viewer.segments)
@@ -78,9 +87,19 @@ class Buffer:
         if not self._unended:
             self._spell = self.link.now_s, self.link.carried_bytes
         self._unended += 1
-        self.shelves[fetch.segment].unended += 1
+        shelf = self.shelves[fetch.segment]
+        shelf.unended += 1
         self.open[fetch] = None
         self.link.send(fetch)
+        if self._bases and fetch.region is not None and not shelf.has_bases:
+            shelf.has_bases, length_s = True, self._timeline.length_s(fetch.segment)
+            for base in self._bases:
+                size_bytes = self._header_bytes + round(base.bandwidth_bps * length_s / 8)
+                self.require(fetch.segment, base.segment_path(fetch.segment), size_bytes)
+
+    def require(self, segment: int, path: str, size_bytes: int | None = None) -> None:
+        self.shelves[segment].prerequisites += 1
+        self.extras.append(Fetch(segment, size_bytes, document=path, is_prerequisite=True))
 
     def abandon(self, fetch: Fetch) -> None:
         fetch.is_abandoned = True
@@ -89,7 +108,8 @@ class Buffer:
 
     def receive(self, fetch: Fetch, charged_bytes: int) -> None:
         shelf = self.shelves[fetch.segment]
-        fetch.ended_s, fetch.charged_bytes = self.link.now_s, charged_bytes
+        fetch.ended_s = self.link.now_s
+        fetch.charged_bytes += charged_bytes
         shelf.ended.append(fetch)
         shelf.unended -= 1
         if self._unended == 1:
@@ -104,6 +124,8 @@ class Buffer:
             self.held[fetch.segment, fetch.region] = min(before, fetch.quality)
         elif fetch.stream:
             shelf.has_fallback = True
+        else:
+            shelf.prerequisites -= fetch.is_prerequisite
 
     def measure(self) -> None:
         """Tell the meter of the busy spell so far."""
@@ -114,7 +136,9 @@ class Buffer:
 
     def is_playable(self, segment: int) -> bool:
         shelf = self.shelves.get(segment)
-        return shelf is not None and (shelf.has_fallback or shelf.regions_held == self._regions)
+        if shelf is None or shelf.prerequisites:
+            return False
+        return shelf.has_fallback or shelf.regions_held == self._regions
 
     def left_bytes(self, fetch: Fetch) -> float:
-        return (fetch.size_bytes or 0) - self.link.received_bytes(fetch)
+        return max(0.0, (fetch.size_bytes or 0) - self.link.received_bytes(fetch))

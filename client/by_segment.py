@@ -50,9 +50,11 @@ class BySegment(Planner):
         return self._queue.popleft() if self._queue else None
 
     def send_queued(self) -> bool:
+        if self._buffer.extras:
+            return False
         while self._queue and self._link.free:
             self._buffer.send(self._queue.popleft())
-        return self._has_decided and bool(self._buffer.open)
+        return self._has_decided and any(each.region is not None for each in self._buffer.open)
 
     def drop(self, segment: int) -> None:
         self._dropped = segment
@@ -72,7 +74,8 @@ class BySegment(Planner):
 
     def _awaits_tiles(self) -> bool:
         has_started = self._playback.has_started
-        return not has_started or any(each.region is not None for each in self._buffer.open)
+        coming = (*self._buffer.open, *self._buffer.extras)
+        return not has_started or any(f.region is not None or f.is_substitute for f in coming)
 
     def _choose(self, segment: int) -> _Step:
         """A decision takes the stated time, or longer if the answer really is late."""

@@ -86,8 +86,10 @@ class Continuous(Planner):
         self._line_up(self._queue)
 
     def _is_gain(self, offset: int, tile: int, quality: int) -> bool:
-        """Whether it is better than what has arrived, and than what is on its way."""
+        """Whether it is better than what has arrived, and than what is on its way or was lost."""
         segment = self._first + offset
+        if (segment, tile, quality) in self._buffer.lost:
+            return False
         return quality < self._buffer.held.item(segment, tile) and not any(
             each.region == tile and each.segment == segment and each.quality <= quality
             for each in self._buffer.open

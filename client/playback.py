@@ -13,6 +13,7 @@ class Playback:
         self._segment_s = timeline.segment_s
         self._buffered_to_s = timeline.start_s(segments[0])  # in media time
         self._runs_dry_s = 0.0  # on the session's clock
+        self._stalled_s = 0.0
         self.has_started = False
         self.awaited = segments[0]  # the first that is not yet playable
         self.starts_s: dict[int, float] = {}
@@ -24,6 +25,7 @@ class Playback:
         segment, length_s = self.awaited, self._timeline.length_s(self.awaited)
         start_s = self.starts_s[segment] = max(now_s, self._runs_dry_s)
         self.stalls_s[segment] = start_s - self._runs_dry_s if self.has_started else 0.0
+        self._stalled_s += self.stalls_s[segment]
         self._runs_dry_s = self.ends_s[segment] = start_s + length_s
         self._buffered_to_s += length_s
         self.has_started = True
@@ -31,6 +33,10 @@ class Playback:
 
     def buffer_s(self, now_s: float) -> float:
         return max(0.0, self._runs_dry_s - now_s)
+
+    def stalled_s(self, now_s: float) -> float:
+        """In all, so far."""
+        return self._stalled_s + (max(0.0, now_s - self._runs_dry_s) if self.has_started else 0.0)
 
     def position_s(self, now_s: float) -> float:
         return self._buffered_to_s - self.buffer_s(now_s)

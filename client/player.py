@@ -15,6 +15,7 @@ from tilecast.client.playback import INSTANT_S
 from tilecast.client.policies.interface import Scheduler, Situation
 from tilecast.client.screen import Showing, showings
 from tilecast.client.session import Session
+from tilecast.client.substitutes import Substitutes
 from tilecast.dash.package import MANIFEST
 from tilecast.delivery.link import Connections
 
@@ -39,7 +40,7 @@ class Player:
         self._session = session
         self._link = link
         self._buffer = buffer = Buffer(session, link)
-        self._playback = buffer.playback
+        self.playback = buffer.playback
         sizes = session.menu.fallback_bytes
         self._keeper = keeper = None if sizes is None else FallbackKeeper(session, buffer, sizes)
         self._planner: Planner = (
@@ -47,6 +48,7 @@ class Player:
             if isinstance(session.policy, Scheduler)
             else BySegment(session, buffer)
         )
+        self._substitutes = Substitutes(session, buffer)
         self._segments = session.viewer.segments
         self._unreported = self._unexpired = first = self._segments[0]
         # These have been read already, to arrange the session. A headset would wait for them.
@@ -56,6 +58,14 @@ class Player:
         )
         self.wake_s = 0.0  # when to poll, if nothing arrives sooner
         self.finished = False
+
+    @property
+    def now_s(self) -> float:
+        return self._link.now_s
+
+    @property
+    def rate_bps(self) -> float:
+        return self._planner.rate_bps
 
     def receive(self, ended: Iterable[tuple[Fetch, int]]) -> bool:
         """Transfers and their bytes. Tells whether to `poll`, which most arrivals don't need."""
@@ -70,12 +80,21 @@ class Player:
         self._planner.decide(qualities)
         self.wake_s = self._link.now_s
 
+    def do_without(self, fetch: Fetch) -> bool:
+        """The server will not give this. Tells whether playback can go on."""
+        if fetch.is_abandoned:
+            return True
+        fetch.is_lost, self.wake_s = True, self._link.now_s
+        self._buffer.lost.add((fetch.segment, fetch.region, fetch.quality))
+        self._buffer.abandon(fetch)
+        return self._substitutes.replace(fetch)
+
     def poll(self) -> Iterator[Situation | Played]:
         now_s, self.wake_s = self._link.now_s, math.inf
         if self._documents and not self._load_documents():
             return
         self._extend_playback(now_s)
-        playing = self._playback.segment_at(now_s)
+        playing = self.playback.segment_at(now_s)
         if self._keeper or isinstance(self._planner, Continuous):
             self._expire(now_s)
         if self._keeper:
@@ -83,29 +102,29 @@ class Player:
         if situation := self._planner.poll(now_s):
             yield situation
         self._send(now_s, playing)
-        if not self._playback.has_started and self._extend_playback(now_s):
+        if not self.playback.has_started and self._extend_playback(now_s):
             self.wake_s = now_s  # the policy wanted nothing more, and there is no arrival to await
         while self._has_ended(self._unreported, now_s):
             yield self.outcome(self._unreported)
             del self._buffer.shelves[self._unreported]
             self._unreported += 1
             self.finished = self._unreported == self._segments.stop
-        self.wake_s = min(self.wake_s, self._planner.wake_s)
+        self.wake_s = math.inf if self.finished else min(self.wake_s, self._planner.wake_s)
 
     def is_scheduled(self, segment: int) -> bool:
-        return segment < self._playback.awaited
+        return segment < self.playback.awaited
 
     def outcome(self, segment: int) -> Played:
         """Of a scheduled segment, if nothing more of it arrives."""
-        shelf, start_s = self._buffer.shelves[segment], self._playback.starts_s[segment]
+        shelf, start_s = self._buffer.shelves[segment], self.playback.starts_s[segment]
         return Played(
             segment=segment,
             fetched=shelf.ended,
             shown=showings(shelf.ended, segment, start_s, self._session),
             decision=shelf.decision or self._planner.undecided(segment),
             shown_s=start_s,
-            stall_s=self._playback.stalls_s[segment],
-            playable_s=self._playback.buffer_s(self._link.now_s),
+            stall_s=self.playback.stalls_s[segment],
+            playable_s=self.playback.buffer_s(self._link.now_s),
         )
 
     def _load_documents(self) -> bool:
@@ -116,7 +135,7 @@ class Player:
         return not self._documents
 
     def _extend_playback(self, now_s: float) -> bool:
-        playback = self._playback
+        playback = self.playback
         if playback.has_started or (self._planner.has_asked_for_first and not self._buffer.open):
             while self._buffer.is_playable(playback.awaited):
                 playback.add(now_s)
@@ -124,7 +143,7 @@ class Player:
 
     def _expire(self, now_s: float) -> None:
         """Give up on the tiles of a segment once they could no longer catch up."""
-        playback = self._playback
+        playback = self.playback
         while (segment := self._unexpired) < playback.awaited:
             start_s = playback.starts_s[segment]
             expires_s = start_s + (playback.ends_s[segment] - start_s) / self._session.lateness
@@ -132,14 +151,15 @@ class Player:
                 self.wake_s = min(self.wake_s, expires_s)
                 return
             self._planner.drop(segment)
-            for fetch in [each for each in self._buffer.open if each.segment == segment]:
+            for fetch in [f for f in self._buffer.open if f.segment == segment and f.stream]:
                 self._buffer.abandon(fetch)
             self._unexpired += 1
 
     def _send(self, now_s: float, playing: int) -> None:
         keeper, planner = self._keeper, self._planner
         while self._link.free:
-            fetch = keeper.take(only_urgent=True) if keeper else None
+            fetch = self._buffer.extras.popleft() if self._buffer.extras else None
+            fetch = fetch or (keeper.take(only_urgent=True) if keeper else None)
             if not fetch and planner.admits(now_s):
                 fetch = (
                     planner.take(playing, only_urgent=True)
@@ -152,7 +172,7 @@ class Player:
 
     def _has_ended(self, segment: int, now_s: float) -> bool:
         """It has played, and all its bytes are counted."""
-        end_s = self._playback.ends_s.get(segment, math.inf)
+        end_s = self.playback.ends_s.get(segment, math.inf)
         if end_s > now_s:
             self.wake_s = min(self.wake_s, end_s)
             return False

@@ -14,7 +14,7 @@ from tilecast.client.results import Run, SegmentResult, Summary
 from tilecast.client.run_folder import RunWriter
 from tilecast.client.scorer import Scorer
 from tilecast.client.session import Session
-from tilecast.delivery.link import HEADER_BYTES
+from tilecast.dash.package import Package
 
 OnSegment = Callable[[SegmentResult], None]
 _version = cache(version)
@@ -29,6 +29,8 @@ class Recorder:
         on_segment: OnSegment | None = None,
     ) -> None:
         self.scorer = scorer
+        self._has_tables = isinstance(session.package, Package)
+        self.keeps_media = self._has_tables and writer is not None
         self._session = session
         self._timeline = session.timeline
         self._writer = writer
@@ -41,10 +43,10 @@ class Recorder:
         self._peak_decoders = 0
         self._link_limited = False
 
-    def add(self, played: Played, read: Callable[[str], bytes] | None) -> None:
-        """`read` gives the package's error table. Without it, the segment is logged unscored."""
+    def add(self, played: Played) -> None:
+        """If the scorer has not loaded its table, the segment is logged unscored."""
         showing, decision = self.scorer.on_screen(played), played.decision
-        seen = self.scorer.see(played, showing, read) if read else None
+        seen = self.scorer.see(played, showing)
         qps = [f.stream.qp if f.stream and f.region is not None else None for f, _ in played.shown]
         result = SegmentResult(
             segment=played.segment,
@@ -66,13 +68,17 @@ class Recorder:
             fallback_share=round(seen.fallback_share, 5) if seen else None,
             requests=len(played.fetched),
             abandoned=sum(each.is_abandoned for each in played.fetched),
+            retries=sum(each.retries for each in played.fetched),
+            lost=sum(each.is_lost for each in played.fetched),
             qps=tuple(qps[index] for index in showing[-1].tolist()),
         )
         self._segments.append(result)
         if seen:
             self._frames_db.append(seen.frames_db)
-        media = (each.charged_bytes - HEADER_BYTES for each in played.fetched if each.stream)
-        self._media_bytes += sum(media)
+        media = (each for each in played.fetched if each.stream)
+        self._media_bytes += sum(
+            f.charged_bytes - (1 + f.retries) * self._session.header_bytes for f in media
+        )
         self._peak_decoders = max(self._peak_decoders, len(played.shown))
         self._link_limited = self._link_limited or self._was_limited(played)
         self._wall_s = round(time.perf_counter() - self._started, 3)
@@ -111,12 +117,13 @@ class Recorder:
             **session.inputs,
             **session.settings.model_dump(mode="json"),
             "driver": session.driver,
-            "media": session.package.recipe.media,
-            "header_bytes": HEADER_BYTES,
+            "media": session.package.recipe.media if isinstance(session.package, Package) else None,
+            "header_bytes": session.header_bytes,
             "tilecast": _version("tilecast"),
         }
         summary = Summary(
-            complete=len(self._frames_db) == len(session.viewer.segments),
+            complete=len(self._frames_db if self._has_tables else rows)
+            == len(session.viewer.segments),
             ws_psnr_db=round(frames_db.mean(), 4) if is_scored else None,
             ws_psnr_p5_db=tails_db[1],
             stall_s=round(sum(row.stall_s for row in rows), 6),
@@ -137,6 +144,8 @@ class Recorder:
             media_bytes=self._media_bytes,
             requests=sum(row.requests for row in rows),
             abandoned=sum(row.abandoned for row in rows),
+            retries=sum(row.retries for row in rows),
+            lost=sum(row.lost for row in rows),
             **provenance,
         )
         return Run(summary, list(rows), frames_db)
@@ -150,6 +159,13 @@ class Recorder:
     def _notes(self, link_limited: bool | None) -> list[str]:
         viewer, timeline = self._session.viewer, self._timeline
         notes, segments = list(viewer.notes), viewer.segments
+        if not self._has_tables:
+            notes.append(
+                "The manifest has none of Tilecast's tables, so policies went by its declared "
+                "bitrates, and there is no WS-PSNR. A tile's QP in the log is its rank, from 0."
+            )
+        if lost := sum(row.lost for row in self._segments):
+            notes.append(f"{lost} of the files never came, and others were shown in their place.")
         if link_limited is False:
             notes.append(
                 "The link was never the limit: it could have carried the best quality throughout. "

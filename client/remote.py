@@ -1,22 +1,54 @@
-"""A package on an HTTP server."""
+"""A package, or another tool's manifest, on an HTTP server."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 import aiohttp
 from yarl import URL
 
-from tilecast.dash.mpd import read_mpd
-from tilecast.dash.package import MANIFEST, RECIPE, Package, PackageFiles
+from tilecast.dash.foreign import read_foreign
+from tilecast.dash.mpd import MAX_MPD_BYTES, is_ours, read_mpd
+from tilecast.dash.package import MANIFEST, RECIPE, Package, PackageFiles, Presentation
 from tilecast.errors import InputError, RunError
 
-TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
+TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=4, sock_read=4)
+TRIES = 5  # of one file; a stalled response uses up three
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 1.0
+PATIENCE_S = 20.0  # of nothing but failures, before the server counts as gone
+MAX_BODY_BYTES = 512 << 20
 
 
-class NotFoundError(RunError):
+class LostError(RunError):
+    """This file can't be had, though others may."""
+
+    tries = 1
+
+
+class NotFoundError(LostError):
     pass
+
+
+class StalledError(LostError):
+    tries = 3
+
+
+class UnreachableError(RunError):
+    tries = 0
+
+
+@dataclass(slots=True)
+class Asking:
+    """How to ask for one file, and what its failed attempts cost."""
+
+    tries: int = TRIES
+    size_bytes: int | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    on_progress: Callable[[int], None] | None = None
+    on_retry: Callable[[int], None] | None = None  # with the bytes of the body that were read
 
 
 def manifest_url(address: str) -> URL:
@@ -36,52 +68,101 @@ def public(url: URL) -> str:
 
 
 class RemotePackage:
-    def __init__(self, http: aiohttp.ClientSession, manifest: URL) -> None:
+    def __init__(self, http: aiohttp.ClientSession, manifest: URL, is_known: bool) -> None:
         self._http = http
         self._manifest = manifest
+        self._is_known = is_known  # a server that was never there is not waited for
+        self._failing_since: float | None = None
 
-    async def read(self, name: str, on_progress: Callable[[int], None] | None = None) -> bytes:
-        url = self._manifest if name == MANIFEST else self._manifest.join(URL(name))
+    async def read(self, name: str, asking: Asking | None = None) -> bytes:
+        asking, url, pause_s = asking or Asking(), self._url(name), FIRST_PAUSE_S
+        tries, limit_bytes = (
+            asking.tries,
+            MAX_MPD_BYTES if name in (MANIFEST, RECIPE) else MAX_BODY_BYTES,
+        )
+        while True:
+            body = bytearray()
+            try:
+                await self._attempt(url, asking, body, limit_bytes)
+            except (LostError, UnreachableError) as error:
+                self._failing_since = self._failing_since or time.monotonic()
+                if time.monotonic() - self._failing_since > PATIENCE_S:
+                    raise RunError(f"{error}. Nothing has come for {PATIENCE_S:g} s.") from None
+                tries -= error.tries
+                if tries <= 0 or not (error.tries or self._is_known):
+                    raise
+            else:
+                self._is_known, self._failing_since = True, None
+                return bytes(body)
+            if asking.on_retry:
+                asking.on_retry(len(body))
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    def _url(self, name: str) -> URL:
+        """The manifest's password goes to its own server alone."""
+        own = self._manifest
+        if name == MANIFEST:
+            return own
+        try:
+            url = own.join(URL(name))
+            is_own = own.user and url.origin() == own.origin()
+        except ValueError:
+            raise RunError("the manifest names a malformed URL") from None
+        return url.with_user(own.user).with_password(own.password) if is_own else url
+
+    async def _attempt(self, url: URL, asking: Asking, body: bytearray, limit_bytes: int) -> None:
         try:
             # A redirect would be a round trip that the link is not charged for.
-            async with self._http.get(url, allow_redirects=False) as response:
+            async with self._http.get(
+                url, headers=asking.headers, allow_redirects=False
+            ) as response:
                 if response.status != HTTPStatus.OK:
-                    kind = NotFoundError if response.status == HTTPStatus.NOT_FOUND else RunError
+                    kind = NotFoundError if response.status in (403, 404) else LostError
                     raise kind(f"{public(url)} answered with HTTP {response.status}")
-                body = bytearray()
                 async for chunk in response.content.iter_any():
                     body += chunk
-                    if on_progress:
-                        on_progress(len(body))
-                return bytes(body)
-        except TimeoutError:
-            raise RunError(f"{public(url)} did not answer in time") from None
-        except aiohttp.ClientConnectorError as error:
-            cause = error.os_error.strerror or error.os_error
-            if isinstance(error.os_error, ConnectionRefusedError):
+                    if max(len(body), response.content_length or 0) > limit_bytes:
+                        raise InputError(
+                            f"{public(url)} passes the limit of {limit_bytes >> 20} MiB"
+                        )
+                    if asking.on_progress:
+                        asking.on_progress(len(body))
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            cause = error.strerror or "it did not answer in time"
+            if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
                 cause = "the connection was refused. Is the server running?"
-            raise RunError(f"can't reach {public(url)}: {cause}") from None
+            raise UnreachableError(f"can't reach {public(url)}: {cause}") from None
+        except TimeoutError:
+            raise StalledError(f"{public(url)} did not answer in time") from None
         except aiohttp.ClientError:
-            raise RunError(f"the response from {public(url)} broke off, or is not HTTP") from None
+            raise LostError(f"the response from {public(url)} broke off, or is not HTTP") from None
+        if asking.size_bytes not in (None, len(body)):
+            listed = asking.size_bytes
+            raise LostError(f"{public(url)} has {len(body)} bytes; the package lists {listed}")
 
     async def optional(self, name: str) -> bytes | None:
         try:
-            return await self.read(name)
+            return await self.read(name, Asking(tries=3))
         except NotFoundError:
+            self._failing_since = None
             return None
 
     async def files(self) -> PackageFiles:
         """For use from another thread, while this loop runs."""
+        name = public(self._manifest)
         try:
-            manifest = read_mpd(await self.read(MANIFEST), public(self._manifest))
-            package = Package.of(manifest, await self.read(RECIPE), public(self._manifest.parent))
+            mpd = await self.read(MANIFEST, Asking(tries=3))
         except NotFoundError as error:
-            raise InputError(f"{error}: there is no Tilecast package at that address") from None
-        return _Blocking(self, package, public(self._manifest))
+            raise InputError(f"{error}: there is no manifest at that address") from None
+        if is_ours(mpd) and (recipe := await self.optional(RECIPE)):
+            package = Package.of(read_mpd(mpd, name), recipe, public(self._manifest.parent))
+            return _Blocking(self, package, name)
+        return _Blocking(self, Presentation(read_foreign(mpd, name, name)), name)
 
 
 class _Blocking(PackageFiles):
-    def __init__(self, remote: RemotePackage, package: Package, name: str) -> None:
+    def __init__(self, remote: RemotePackage, package: Presentation, name: str) -> None:
         self.package, self.name = package, name
         self._remote, self._loop = remote, asyncio.get_running_loop()
 
@@ -93,7 +174,9 @@ class _Blocking(PackageFiles):
 
 
 @asynccontextmanager
-async def connected(manifest: URL, connections: int) -> AsyncIterator[RemotePackage]:
+async def connected(
+    manifest: URL, connections: int, is_known: bool = False
+) -> AsyncIterator[RemotePackage]:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=3600),
         timeout=TIMEOUT,
@@ -101,4 +184,4 @@ async def connected(manifest: URL, connections: int) -> AsyncIterator[RemotePack
         # Bodies cross the link as they are stored, under no more headers than are charged for.
         skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
     ) as http:
-        yield RemotePackage(http, manifest)
+        yield RemotePackage(http, manifest, is_known)

@@ -33,6 +33,8 @@ class SegmentResult:
     fallback_share: float | None
     requests: int
     abandoned: int
+    retries: int
+    lost: int
     qps: tuple[int | None, ...]  # of each tile at the segment's end; None where the fallback showed
 
 
@@ -64,6 +66,8 @@ class Summary(Document):
     media_bytes: int | None = None
     requests: int | None = None
     abandoned: int | None = None
+    retries: int | None = None
+    lost: int | None = None
 
     @property
     def title(self) -> str:

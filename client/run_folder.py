@@ -13,7 +13,7 @@ from tilecast.arrays import Floats
 from tilecast.client.player import Played
 from tilecast.client.results import SegmentResult, Summary
 from tilecast.dash.manifest import Representation
-from tilecast.dash.package import MANIFEST, RECIPE, Package
+from tilecast.dash.package import MANIFEST, RECIPE, Package, Presentation
 from tilecast.errors import InputError
 from tilecast.sphere.orientation import wrap
 from tilecast.stored import publish, remove, require_own_folder
@@ -29,12 +29,15 @@ _POSE = ("yaw_deg", "pitch_deg", "roll_deg")
 class RunWriter:
     """Each segment reaches the disk as it plays, so a session that dies keeps its log."""
 
-    def __init__(self, folder: Path, package: Package, overwrite: bool) -> None:
+    def __init__(self, folder: Path, package: Presentation, overwrite: bool) -> None:
         _claim(folder, overwrite)
         self._folder = folder
         self._timeline = package.manifest.timeline
         self._received = ZipFile(folder / RECEIVED, "x")
-        self._received.writestr(RECIPE, package.recipe.to_bytes())
+        # Another tool's media can't be scored, and its paths are not to be trusted as names.
+        self._keeps_media = isinstance(package, Package)
+        if isinstance(package, Package):
+            self._received.writestr(RECIPE, package.recipe.to_bytes())
         columns = [field.name for field in fields(SegmentResult)][:-1]
         self._append(SEGMENTS, [columns + [f"qp_{i}" for i in range(len(package.manifest.grid))]])
         self._append(FRAMES, [["frame", *_POSE, "ws_psnr_db", *(f"predicted_{a}" for a in _POSE)]])
@@ -49,7 +52,7 @@ class RunWriter:
     ) -> None:
         """The poses are the true ones and the predicted."""
         whole = {each.path: each.body for each in played.fetched if not each.is_abandoned}
-        for path, body in whole.items():
+        for path, body in whole.items() if self._keeps_media else ():
             self._received.writestr(path, body or b"")
         frames = self._timeline.frames_of(played.segment)
         scores = [None] * len(frames) if frames_db is None else frames_db.round(4).tolist()
@@ -132,7 +135,7 @@ class StoredRun:
 
 @contextmanager
 def opened_run(folder: Path) -> Iterator[StoredRun]:
-    damaged = InputError(f"{folder} played nothing, or its files are damaged or missing")
+    damaged = InputError(f"{folder} played nothing or another tool's manifest, or is damaged")
     try:
         received = ZipFile(folder / RECEIVED)
     except (BadZipFile, FileNotFoundError):

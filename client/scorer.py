@@ -7,7 +7,7 @@ import numpy as np
 
 from tilecast.arrays import Floats, Ints
 from tilecast.client.player import Played
-from tilecast.dash.package import Package
+from tilecast.dash.package import Package, Presentation
 from tilecast.dash.sidecars import Errors
 from tilecast.quality.error_table import ViewedErrors
 from tilecast.sphere.viewport import Viewport
@@ -23,7 +23,9 @@ class Seen:
 
 
 class Scorer:
-    def __init__(self, package: Package, head: HeadTrace, view: Viewport, is_shared: bool) -> None:
+    def __init__(
+        self, package: Presentation, head: HeadTrace, view: Viewport, is_shared: bool
+    ) -> None:
         self._package = package
         self._head = head
         self._view = view
@@ -43,8 +45,31 @@ class Scorer:
             showing[from_frame:, slice(None) if is_whole else fetch.region] = index
         return showing
 
-    def see(self, played: Played, showing: Ints, read: Callable[[str], bytes]) -> Seen:
-        viewed, manifest = self.viewed(played.segment, read), self._package.manifest
+    def missing_table(self, segment: int) -> str | None:
+        """The path of the segment's error table, if there is one and it is not loaded."""
+        if segment in self._viewed or not isinstance(self._package, Package):
+            return None
+        return self._package.recipe.errors_path(segment)
+
+    def load(self, segment: int, table: bytes) -> None:
+        assert isinstance(self._package, Package)
+        recipe, manifest = self._package.recipe, self._package.manifest
+        errors = Errors.parse(table, recipe, manifest, segment)
+        if not self._is_shared:
+            self._viewed.clear()
+        self._viewed[segment] = ViewedErrors.reduce(
+            errors, recipe, self.angles_rad(segment), self._view
+        )
+
+    def ensure(self, segment: int, read: Callable[[str], bytes]) -> None:
+        if path := self.missing_table(segment):
+            self.load(segment, read(path))
+
+    def see(self, played: Played, showing: Ints) -> Seen | None:
+        """None if the segment's table is not loaded."""
+        if (viewed := self._viewed.get(played.segment)) is None:
+            return None
+        manifest = self._package.manifest
         fetches = [each.fetch for each in played.shown]
         layers = np.array([manifest.layer_of[each.stream.id] for each in fetches if each.stream])
         shares = np.bincount(showing.ravel(), viewed.in_view.ravel(), len(fetches)).tolist()
@@ -57,14 +82,3 @@ class Scorer:
             fallback_share=shares[0] / len(showing) if fetches[0].region is None else 0.0,
             wasted_bytes=media_bytes - seen_bytes,
         )
-
-    def viewed(self, segment: int, read: Callable[[str], bytes]) -> ViewedErrors:
-        if segment in self._viewed:
-            return self._viewed[segment]
-        recipe, manifest = self._package.recipe, self._package.manifest
-        errors = Errors.parse(read(recipe.errors_path(segment)), recipe, manifest, segment)
-        viewed = ViewedErrors.reduce(errors, recipe, self.angles_rad(segment), self._view)
-        if not self._is_shared:
-            self._viewed.clear()
-        self._viewed[segment] = viewed
-        return viewed

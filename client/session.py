@@ -10,7 +10,7 @@ from tilecast.client.policies.interface import Policy, Scheduler
 from tilecast.client.rate import RateRule
 from tilecast.client.settings import StreamSettings
 from tilecast.client.viewer import Viewer
-from tilecast.dash.package import Package
+from tilecast.dash.package import Presentation
 from tilecast.dash.timeline import Timeline
 from tilecast.predictors.forecast import GRID_S
 from tilecast.sphere.viewport import Viewport
@@ -21,7 +21,7 @@ Driver = Literal["virtual", "http"]
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    package: Package
+    package: Presentation
     timeline: Timeline
     driver: Driver
     inputs: dict[str, str]  # the package, head and bandwidth, by name
@@ -34,6 +34,7 @@ class Session:
     capacity: BandwidthTrace | None
     policy: Policy | Scheduler
     rule: RateRule
+    header_bytes: int
     rtt_s: float
     decision_s: float
     latency_s: float

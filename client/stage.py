@@ -13,6 +13,7 @@ from tilecast.client.session import Driver, Session
 from tilecast.client.settings import StreamSettings
 from tilecast.client.viewer import Viewer
 from tilecast.dash.package import PackageFiles
+from tilecast.delivery.link import CMCD_BYTES, HEADER_BYTES
 from tilecast.errors import InputError
 from tilecast.predictors.registry import Chosen
 from tilecast.sphere.viewport import Viewport
@@ -43,11 +44,14 @@ class Stage:
         package, timeline = self.files.package, self.files.package.manifest.timeline
         capacity = _capacity(bandwidth, self._link, driver, settings)
         policy = make_policy(settings, is_real_time=driver == "http")
-        has_fallback = _first_of(settings.fallback, policy.fallback)
+        has_fallback = _first_of(
+            settings.fallback, policy.fallback and bool(package.manifest.spare)
+        )
+        header_bytes = HEADER_BYTES + CMCD_BYTES * settings.cmcd
         may_skip = _first_of(settings.skip, has_fallback)
         menu = self._keep(
-            ("menu", policy.tiling, has_fallback),
-            lambda: Menu.read(self.files, policy.tiling, has_fallback),
+            ("menu", policy.tiling, has_fallback, header_bytes),
+            lambda: Menu.read(self.files, policy.tiling, has_fallback, header_bytes),
         )
         tile_decoders = _tile_decoders(settings, len(menu.ladders), has_fallback, may_skip)
         target_s, max_s = _buffer_limits(timeline.segment_s, settings)
@@ -78,6 +82,7 @@ class Stage:
             capacity=capacity,
             policy=policy,
             rule=make_rule(settings, target_s),
+            header_bytes=header_bytes,
             rtt_s=rtt_ms / 1000,
             decision_s=decision_ms / 1000,
             latency_s=settings.pose_latency_ms / 1000,
@@ -100,7 +105,7 @@ class Stage:
         def arranged() -> tuple[Viewer, Foresight]:
             package, chosen = self.files.package, Chosen.named(settings.predictor)
             maps = self.files.maps() if chosen.uses_maps or chosen.is_plugin else None
-            viewer = Viewer.arrange(self._trace, self._head, package.recipe, chosen, maps, settings)
+            viewer = Viewer.arrange(self._trace, self._head, package, chosen, maps, settings)
             return viewer, Foresight(
                 viewer.forecast,
                 package.manifest,

@@ -13,7 +13,7 @@ from tilecast.client.run_folder import RunWriter
 from tilecast.client.session import Session
 from tilecast.client.settings import StreamSettings
 from tilecast.client.stage import Stage
-from tilecast.dash.package import PackageFolder
+from tilecast.dash.package import open_files
 from tilecast.traces.read import Source
 
 
@@ -46,7 +46,7 @@ def stream(
             )
         )
     chosen = StreamSettings.checked(**settings)
-    return stream_on(Stage(PackageFolder(Path(package)), head), bandwidth, chosen, out, on_segment)
+    return stream_on(Stage(open_files(Path(package)), head), bandwidth, chosen, out, on_segment)
 
 
 def stream_on(
@@ -59,7 +59,7 @@ def stream_on(
     """One of a stage's sessions, in virtual time."""
     session = stage.session("virtual", bandwidth, settings)
     with _recording(stage, session, out, on_segment) as recorder:
-        virtual.play(stage, session, recorder)
+        virtual.play(stage, [session], [recorder])
     return recorder.run()
 
 
@@ -78,13 +78,13 @@ async def stream_async(
     chosen, address = StreamSettings.checked(**settings), remote.manifest_url(url)
     async with (
         remote.connected(address, 1) as tables,
-        remote.connected(address, chosen.connections) as media,
+        remote.connected(address, chosen.connections, is_known=True) as media,
     ):
         stage = Stage(await tables.files(), head)
         session = await asyncio.to_thread(stage.session, "http", bandwidth, chosen)
         await asyncio.to_thread(virtual.rehearse, session)
         with _recording(stage, session, out, on_segment) as recorder:
-            await http.play(session, media, tables, recorder)
+            await http.play([[http.Seat(session, media, recorder)]], tables)
     return recorder.run()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from tilecast.client.settings import StreamSettings
-from tilecast.dash.recipe import Recipe
+from tilecast.dash.package import Presentation
 from tilecast.dash.sidecars import Maps
 from tilecast.errors import InputError
 from tilecast.predictors.corpus import by_video
@@ -36,17 +36,17 @@ class Viewer:
         cls,
         trace: HeadTrace,
         source: Source,
-        recipe: Recipe,
+        package: Presentation,
         chosen: Chosen,
         maps: Maps | None,
         settings: StreamSettings,
     ) -> Self:
-        timeline = recipe.timeline
-        offsets_s = settings.head_offset_s, trace.offset_s, recipe.start_s
+        timeline = package.manifest.timeline
+        offsets_s = settings.head_offset_s, trace.offset_s, package.start_s
         offset_s = next(each for each in offsets_s if each is not None)
-        shift_s = offset_s - recipe.start_s
+        shift_s = offset_s - package.start_s
         head = trace.shifted(shift_s)
-        segments = _watched_segments(head, recipe, source, settings.head_offset_s is not None)
+        segments = _watched_segments(head, package, source, settings.head_offset_s is not None)
         head = head.until(timeline.duration_s)
         crowd = _crowd(settings.crowd, trace, chosen).shifted(shift_s) if settings.crowd else None
         scene = Scene(maps, crowd)
@@ -85,9 +85,11 @@ def _crowd(folder: Path, watching: HeadTrace, chosen: Chosen) -> Crowd:
     return crowd
 
 
-def _watched_segments(head: HeadTrace, recipe: Recipe, name: Source, is_placed: bool) -> range:
+def _watched_segments(
+    head: HeadTrace, package: Presentation, name: Source, is_placed: bool
+) -> range:
     """The segments that the trace covers from first frame to last."""
-    timeline = recipe.timeline
+    timeline = package.manifest.timeline
     first_s, last_s = head.times_s[0] - HOLD_S, head.times_s[-1] + HOLD_S
     watched = [
         segment
@@ -99,10 +101,10 @@ def _watched_segments(head: HeadTrace, recipe: Recipe, name: Source, is_placed: 
     is_suspect = head.times_s[0] > 1 and head.times_s[-1] > timeline.duration_s + HOLD_S
     if watched and (is_placed or not is_suspect):
         return range(watched[0], watched[-1] + 1)
-    from_s, to_s = head.times_s[[0, -1]] + recipe.start_s
+    from_s, to_s = head.times_s[[0, -1]] + package.start_s
     raise InputError(
         f"{name} covers {from_s:.1f} to {to_s:.1f} s of the video, and the package "
-        f"{recipe.start_s:.1f} to {recipe.start_s + timeline.duration_s:.1f} s in segments of "
+        f"{package.start_s:.1f} to {package.start_s + timeline.duration_s:.1f} s in segments of "
         f"{timeline.segment_s:.1f} s. Say where the trace's time 0 is with --head-offset; the "
-        f"package starts at {recipe.start_s:g}."
+        f"package starts at {package.start_s:g}."
     )

@@ -1,52 +1,58 @@
 """The virtual-time driver: files come from a folder, and the clock jumps from event to event."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tilecast.client.algorithms import make_policy
 from tilecast.client.buffer import Fetch
 from tilecast.client.emulation import Emulation
 from tilecast.client.player import Played
-from tilecast.client.policies.interface import Policy, Situation
+from tilecast.client.policies.interface import Policy, Scheduler, Situation
 from tilecast.client.rate import Bola
 from tilecast.client.recorder import Recorder
 from tilecast.client.session import Session
 from tilecast.client.settings import POLICIES
 from tilecast.client.stage import Stage
-from tilecast.delivery.link import HEADER_BYTES
 
 
-def play(stage: Stage, session: Session, recorder: Recorder) -> None:
-    emulation = Emulation(session)
-    for action in play_on(stage, emulation):
+def play(stage: Stage, sessions: Sequence[Session], recorders: Sequence[Recorder]) -> None:
+    """Sessions of one package, behind one link."""
+    emulation = Emulation(sessions)
+    for viewer, action in play_on(stage, emulation):
         if isinstance(action, Played):
-            recorder.add(action, stage.files.read)
-        elif isinstance(session.policy, Policy):
-            emulation.player.decide(session.policy.choose(action))
+            recorders[viewer].scorer.ensure(action.segment, stage.files.read)
+            recorders[viewer].add(action)
+        elif isinstance(policy := sessions[viewer].policy, Policy):
+            emulation.players[viewer].decide(policy.choose(action))
 
 
-def play_on(stage: Stage, emulation: Emulation) -> Iterator[Situation | Played]:
+def play_on(stage: Stage, emulation: Emulation) -> Iterator[tuple[int, Situation | Played]]:
     """To the end. Each `Situation` needs its answer before the next action is taken."""
-    for action in emulation.advance(math.inf):
+    # Many sessions keep no media, and a manifest alone has none. Their sizes are enough.
+    link, by_size = emulation.link, stage.is_shared or not stage.files.has_media
+    for viewer, action in emulation.advance(math.inf):
         if not isinstance(action, Fetch):
-            yield action
-        elif stage.is_shared and action.size_bytes:
-            # Many sessions keep no media, and the package's table has each file's size.
-            emulation.link.answer(action, action.size_bytes - HEADER_BYTES)
+            yield viewer, action
+        elif by_size and action.size_bytes:
+            link.answer(action, action.size_bytes - link.header_bytes)
         else:
             emulation.answer(action, stage.files.read(action.path))
 
 
-def rehearse(session: Session) -> None:
-    """Make a first decision, which compiles code and builds tables, before a real clock starts."""
-    first = session.viewer.segments[0]
-    session.foresight.segment_shares(session.step_at(session.timeline.start_s(first)), first)
+def rehearse(session: Session, to_the_end: bool = False) -> None:
+    """Before a real clock starts: compile code, build tables, and perhaps make every prediction."""
+    segments, timeline = session.viewer.segments, session.timeline
+    first, last = (session.step_at(timeline.start_s(each)) for each in (segments[0], segments.stop))
+    session.foresight.segment_shares(first, segments[0])
+    if to_the_end and isinstance(session.policy, Scheduler):
+        for step in range(first, last):
+            session.foresight.ahead(step)
     if session.settings.policy not in POLICIES:
         return  # a plug-in might remember it
     policy = make_policy(session.settings, is_real_time=True)
-    emulation = Emulation(replace(session, capacity=None, policy=policy, rule=Bola()))
-    for action in emulation.advance(math.inf):
+    emulation = Emulation([replace(session, capacity=None, policy=policy, rule=Bola())])
+    for _, action in emulation.advance(math.inf):
         if isinstance(action, Situation) and isinstance(policy, Policy):
             policy.choose(action)
         if not isinstance(action, Fetch) or action.region is not None:

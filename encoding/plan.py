@@ -2,14 +2,14 @@
 
 import av
 
-from tilecast.dash.recipe import Pair, Recipe, Stereo
+from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS
+from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe, Stereo
+from tilecast.encoding.codec import ENCODERS
 from tilecast.encoding.probe import Video
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.errors import InputError
 
 MIN_SIDE = 16  # x265's smallest picture
-MAX_SIDE = 16384
-MAX_SEGMENTS = 100_000  # segment folders have five digits
 MAX_SEGMENT_BYTES = 8 << 30  # a worker holds one segment's decoded pictures
 
 # Rows and columns of the error table. docs/measurement.md has what this costs in accuracy.
@@ -39,6 +39,8 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
             f"a segment of {segment_frames} frames at {width}x{height} passes the limit of "
             f"{MAX_SEGMENT_BYTES >> 30} GiB decoded. Use a shorter --segment or a smaller --size."
         )
+    if -(-frames // segment_frames) * rows * columns * len(settings.qps) > MAX_CHOICES:
+        raise InputError(f"the limit is {MAX_CHOICES:,} tile segments. Use fewer or longer ones.")
     blocks = _subdivision(BLOCKS, MIN_BLOCK_SIDE, settings.grid, (height, width))
     block_shape = rows * blocks[0], columns * blocks[1]
     return Recipe(
@@ -58,7 +60,8 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
         fallback_size=fallback_size,
         fallback_qp=settings.fallback_qp,
         preset=settings.preset,
-        encoder=f"libx265 in PyAV {av.__version__}",
+        encoder=f"{ENCODERS[settings.codec].library} in PyAV {av.__version__}",
+        codec=settings.codec,
     ).named()
 
 

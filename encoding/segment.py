@@ -2,7 +2,7 @@
 
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.writer import EncodedSegment
-from tilecast.encoding import hevc
+from tilecast.encoding import codec
 from tilecast.encoding.probe import Video
 from tilecast.encoding.source import read_segment
 from tilecast.errors import RunError
@@ -23,14 +23,12 @@ def encode_segment(video: Video, recipe: Recipe, segment: int) -> EncodedSegment
             key = region, each.size, each.qp
             if key not in encoded:
                 pictures = original.scaled(*each.size)
-                encoded[key] = hevc.encode(
-                    pictures, each.qp, recipe.preset, video.colour, recipe.timeline, segment
-                )
+                encoded[key] = codec.encode(pictures, each.qp, recipe, video.colour, segment)
             initialization, media = encoded[key]
             if initializations.setdefault(each.initialization, initialization) != initialization:
-                raise RunError(f"x265 gave {each.id} other parameter sets than streams of its size")
+                raise RunError(f"{each.id} has other parameter sets than streams of its size")
             files[each.segment_path(segment)] = media
-            decoded = hevc.decode_luma(initialization, media, original.luma.shape)
+            decoded = codec.decode_luma(initialization, media, original.luma.shape)
             meter.measure(each, original.luma, decoded)
     files[recipe.errors_path(segment)] = meter.errors.to_bytes()
     return EncodedSegment(segment, files, initializations)

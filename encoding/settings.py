@@ -1,18 +1,17 @@
 """What a user may choose about a package."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from tilecast.dash.recipe import Projection, Stereo
+from tilecast.dash.manifest import MAX_TILES
+from tilecast.dash.recipe import Codec, Projection, Stereo
 from tilecast.options import Settings, written_like
 
-Qp = Annotated[int, Field(ge=0, le=51)]
+Qp = Annotated[int, Field(ge=0, le=63)]
 Size = Annotated[tuple[PositiveInt, PositiveInt], written_like("3840x1920")]
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"]
-
-MAX_TILES = 2048
 
 
 class PrepareSettings(Settings):
@@ -32,8 +31,10 @@ class PrepareSettings(Settings):
     """how the eyes are packed; the left one is used (default: its metadata's, or mono)"""
     size: Size | None = None
     """width x height of the ERP picture (default: the video's; 2:1 for eac and cubemap)"""
+    codec: Codec = "hevc"
+    """through x265, x264 or SVT-AV1"""
     preset: Preset = "superfast"
-    """x265's preset"""
+    """the encoder's preset"""
     fallback_size: Size | None = None
     """width x height of the fallback stream (default: a quarter of each side)"""
     fallback_qp: Qp = 37
@@ -53,6 +54,14 @@ class PrepareSettings(Settings):
     @classmethod
     def _best_first(cls, qps: list[int]) -> list[int]:
         return sorted(set(qps))
+
+    @model_validator(mode="after")
+    def _on_the_codecs_scale(self) -> Self:
+        # H.264 at QP 0 is lossless, in a profile that browsers don't play.
+        least, most = {"hevc": (0, 51), "h264": (1, 51), "av1": (1, 63)}[self.codec]
+        if not all(least <= qp <= most for qp in (*self.qps, self.fallback_qp)):
+            raise ValueError(f"--qps and --fallback-qp run from {least} to {most} for {self.codec}")
+        return self
 
     @field_validator("grid")
     @classmethod

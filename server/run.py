@@ -1,69 +1,118 @@
 """Running the server: until it is told to stop, or beside the code that uses it."""
 
 import asyncio
+import json
+import multiprocessing
+import signal
 import socket
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from aiohttp import web
 from pydantic import Field
 from yarl import URL
 
+from tilecast.dash import cmcd
 from tilecast.dash.package import MANIFEST
 from tilecast.errors import InputError
 from tilecast.options import Settings
-from tilecast.server.app import make_app
+from tilecast.server.app import Handler
 from tilecast.server.catalog import Catalog
 
-LOOPBACK = "127.0.0.1"
 SHUTDOWN_S = 3  # how long responses in flight get to finish
+BACKLOG = 2048  # a hundred viewers open six connections each at once
 
 
 class ServeSettings(Settings):
-    host: str = Field(LOOPBACK, min_length=1)
+    host: str = Field("127.0.0.1", min_length=1)
     """the address to listen on; 0.0.0.0 offers the packages to other machines"""
     port: int = Field(8080, ge=0, le=65535)
     """0 takes any free port"""
+    workers: int = Field(1, ge=1, le=256)
+    """processes that answer requests"""
+    cache_mb: int = Field(256, ge=0)
+    """megabytes of recent tiles that each worker keeps in memory"""
+    cmcd_log: Path | None = None
+    """append each request's CMCD to this file, as a line of JSON"""
 
 
 def serve(folder: Path, settings: ServeSettings, announce: Callable[[str], None]) -> None:
     """Serve until Ctrl-C or SIGTERM. `announce` is given each manifest's URL."""
-    catalog = Catalog(folder)
-    with _listening(settings) as (listener, url):
-
-        def announce_all(_: str) -> None:
-            for name in catalog.packages():
-                announce(str(url.joinpath(name, MANIFEST)))
-
-        web.run_app(
-            make_app(catalog), sock=listener, print=announce_all, shutdown_timeout=SHUTDOWN_S
-        )
+    stop = threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    with serving(folder, **settings.model_dump()) as url:
+        for name in Catalog(folder).packages():
+            announce(str(URL(url).joinpath(name, MANIFEST)))
+        while not stop.wait(1):  # on Windows, only a wait that ends lets a signal in
+            pass
 
 
 @contextmanager
-def serving(folder: str | PathLike[str], *, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
-    """Serve from another thread while the block runs. Gives the server's URL."""
-    runner = web.AppRunner(make_app(Catalog(Path(folder))), shutdown_timeout=SHUTDOWN_S)
-    with _listening(ServeSettings.checked(host=host, port=port)) as (listener, url):
-        loop, stop = asyncio.new_event_loop(), asyncio.Event()
+def serving(folder: str | PathLike[str], **settings: Any) -> Iterator[str]:
+    """Serve while the block runs, by default on a free port. Gives the server's URL."""
+    chosen, catalog = ServeSettings.checked(**{"port": 0} | settings), Catalog(Path(folder))
+    with ExitStack() as stack:
+        listener, url = stack.enter_context(_listening(chosen))
+        stack.enter_context(_answering(catalog, chosen, listener))
+        for _ in range(chosen.workers - 1):
+            arguments = catalog, chosen, listener
+            worker = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
+            worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.terminate)
+        yield str(url)
 
-        async def run() -> None:
-            await runner.setup()
-            await web.SockSite(runner, listener).start()
-            await stop.wait()
-            await runner.cleanup()
 
-        thread = threading.Thread(target=loop.run_until_complete, args=[run()], daemon=True)
+def _work(catalog: Catalog, settings: ServeSettings, listener: socket.socket) -> None:
+    """One more worker. It leaves Ctrl-C to its parent, and does not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with _answering(catalog, settings, listener):
+        if parent := multiprocessing.parent_process():
+            parent.join()
+
+
+@contextmanager
+def _answering(
+    catalog: Catalog, settings: ServeSettings, listener: socket.socket
+) -> Iterator[None]:
+    """From another thread."""
+    loop, stop = asyncio.new_event_loop(), asyncio.Event()
+
+    async def run(handler: Handler) -> None:
+        runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=SHUTDOWN_S)
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=BACKLOG).start()
+        await stop.wait()
+        await runner.cleanup()
+
+    with ExitStack() as stack:
+        stack.callback(loop.close)
+        log = settings.cmcd_log and stack.enter_context(settings.cmcd_log.open("ab", buffering=0))
+        handler = Handler(
+            catalog, settings.cache_mb << 20, partial(_log_cmcd, log) if log else None
+        )
+        thread = threading.Thread(target=loop.run_until_complete, args=[run(handler)], daemon=True)
         thread.start()
-        try:
-            yield str(url)
-        finally:
-            loop.call_soon_threadsafe(stop.set)
-            thread.join()
-            loop.close()
+        stack.callback(thread.join)
+        stack.callback(loop.call_soon_threadsafe, stop.set)
+        yield
+
+
+def _log_cmcd(log: BinaryIO, request: web.BaseRequest) -> None:
+    """One write for each line, so that workers can share the file."""
+    parts = [request.query.get(cmcd.QUERY), *map(request.headers.get, cmcd.HEADERS)]
+    if values := cmcd.parsed(",".join(filter(None, parts))):
+        line = {"time_s": round(time.time(), 3), "path": request.path, "cmcd": values}
+        log.write(json.dumps(line).encode() + b"\n")
 
 
 @contextmanager
@@ -71,7 +120,7 @@ def _listening(settings: ServeSettings) -> Iterator[tuple[socket.socket, URL]]:
     host, port = settings.host, settings.port
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise InputError(f"can't listen on {host}:{port}: {cause}") from None

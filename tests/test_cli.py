@@ -53,7 +53,7 @@ PLAY = "--head head.csv --bandwidth 1M --out new"
         ("prepare video.mp4 new --grid 0x8", "--grid 0x8"),
         ("prepare video.mp4 new --grid 99x99", "limit is 2048 tiles"),
         ("prepare video.mp4 new --size 255x128", "must be even"),
-        ("prepare video.mp4 new --qps 22,60", "--qps 22,60"),
+        ("prepare video.mp4 new --qps 22,60", "run from 0 to 51"),
         ("prepare video.mp4 new --start 5", "ends at 1.0 s"),
         ("prepare video.mp4 new --segment nan", "--segment nan"),
         ("prepare video.mp4 new --segment 0.001", "shorter than one frame"),
@@ -64,13 +64,13 @@ PLAY = "--head head.csv --bandwidth 1M --out new"
         ("serve PACKAGE --port PORT", "can't listen on 127.0.0.1"),
         (f"stream missing {PLAY}", "missing: no such package"),
         (f"stream video.mp4 {PLAY}", "not a Tilecast package"),
-        (f"stream URL/other/manifest.mpd {PLAY}", "no Tilecast package at that address"),
+        (f"stream URL/other/manifest.mpd {PLAY}", "no manifest at that address"),
         (f"stream PACKAGE {PLAY} --head link.txt", "not a head trace"),
         (f"stream PACKAGE {PLAY} --head video.mp4", "not a trace"),
         (f"stream PACKAGE {PLAY} --bandwidth head.csv", "not a bandwidth trace"),
         (f"stream PACKAGE {PLAY} --bandwidth 10", "Did you mean 10M?"),
         (f"stream PACKAGE {PLAY} --bandwidth none", "needs a URL"),
-        (f"stream PACKAGE {PLAY} --policy best", "'monolithic' or 'ilp'"),
+        (f"stream PACKAGE {PLAY} --policy best", "name one of expected"),
         (f"stream PACKAGE {PLAY} --fov 200x100", "--fov 200x100"),
         (f"stream PACKAGE {PLAY} --head-offset 50", "--head-offset"),
         (f"stream PACKAGE {PLAY} --out run", "--overwrite"),
@@ -119,7 +119,7 @@ def test_json_output_has_its_documented_keys(command, scene):
     summary = json.loads(command("stream PACKAGE --head head.csv --bandwidth 1M --rtt 7 --json")[1])
     figures = "ws_psnr_db ws_psnr_p5_db stall_s startup_s played_s bytes wasted_bytes wall_s"
     assert all(summary[key] >= 0 for key in figures.split())
-    assert (summary["policy"], summary["rtt_ms"], summary["buffer_max_s"]) == ("ilp", 7, 3)
+    assert (summary["policy"], summary["rtt_ms"], summary["buffer_max_s"]) == ("expected", 7, 3)
     score = json.loads(command(f"score run --source {shlex.quote(str(scene))} --json")[1])
     assert score["ws_psnr_db"] == pytest.approx(sum(score["segments"]) / 8, abs=1e-3)
     link, head = (json.loads(command(f"inspect {n} --json")[1]) for n in ("link.txt", "head.csv"))

@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 
 from helpers import ROOT, TILECAST, program, wait_for
+from nginx_peer import free_port
 
 
 def services(**variables):
@@ -48,8 +48,7 @@ def test_the_services_stream_a_users_own_video(scene, tmp_path):
         TILECAST_HEAD="my head.csv",
         TILECAST_PREPARE_OPTIONS="--size 256x128 --duration 1",
     )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     outside = {"0.0.0.0": "127.0.0.1", "//server:": "//127.0.0.1:", "8080": str(port)}
 
     def localised(words, service):

@@ -7,14 +7,17 @@ import pytest
 import tilecast
 from helpers import ROOT, write_head
 from tilecast.cli.main import main
+from tilecast.client.audience import AudienceSettings
 from tilecast.client.settings import StreamSettings
 from tilecast.encoding.settings import PrepareSettings
+from tilecast.experiments.prefetch import PrefetchSettings
 from tilecast.experiments.render import RenderSettings
 from tilecast.experiments.report.report import ReportSettings
 from tilecast.experiments.sweep.run import SweepSettings
 from tilecast.options import flag
 from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.training.settings import TrainSettings
+from tilecast.server.run import ServeSettings
 
 
 def examples(page, language="python"):
@@ -86,8 +89,11 @@ def test_the_tutorial_leads_to_its_figure(tmp_path, monkeypatch):
     [
         (PrepareSettings, ["packages.md"]),
         (StreamSettings, ["streaming.md", "policies.md"]),
-        (EvaluateSettings, ["prediction.md"]),
-        (TrainSettings, ["prediction.md"]),
+        (EvaluateSettings, ["prediction.md", "sixdof.md"]),
+        (TrainSettings, ["prediction.md", "sixdof.md"]),
+        (ServeSettings, ["packages.md"]),
+        (AudienceSettings, ["streaming.md"]),
+        (PrefetchSettings, ["sixdof.md", "prediction.md"]),
         (SweepSettings, ["experiments.md"]),
         (ReportSettings, ["experiments.md"]),
         (RenderSettings, ["experiments.md"]),

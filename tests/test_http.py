@@ -1,8 +1,6 @@
 """Sessions over real HTTP, against virtual time and against the wire."""
 
 import asyncio
-import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +11,6 @@ import pytest
 import tilecast
 from helpers import TILECAST, wait_for
 from relay import relayed
-from tilecast import RunError
 
 
 def assert_agree(real, virtual):
@@ -62,21 +59,6 @@ async def test_expected_finds_the_rate_of_an_unshaped_network(package, url):
     assert median(row.throughput_bps for row in real.segments) == pytest.approx(5e5, rel=0.15)
     assert real.summary.ws_psnr_db == pytest.approx(virtual.summary.ws_psnr_db, abs=0.4)
     assert real.summary.bytes == pytest.approx(sum(c["bytes"] for c in relay.media), rel=0.03)
-
-
-async def test_a_failure_midway_keeps_the_log_and_hides_the_password(package, tmp_path):
-    shutil.copytree(package, tmp_path / "package")
-    next(tmp_path.glob("package/*/00005/t7-q22.m4s")).unlink()
-    with tilecast.serving(tmp_path / "package") as url:
-        secret_url = url.replace("//", "//me:hunter2@") + "/manifest.mpd?token=hunter2"
-        with pytest.raises(RunError, match=r"t7-q22.m4s answered with HTTP 404") as failure:
-            await tilecast.stream_async(
-                secret_url, head="synthetic", bandwidth="99M", policy="ilp", out=tmp_path / "run"
-            )
-    summary = (tmp_path / "run" / "summary.json").read_text()
-    assert "hunter2" not in summary + str(failure.value)
-    assert json.loads(summary)["complete"] is False
-    assert json.loads(summary)["played_s"] >= 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -14,7 +14,7 @@ from helpers import TINY, counting, decoded, ffmpeg, frame_numbers, program, rea
 from tilecast import InputError
 from tilecast.dash.mpd import read_mpd, write_mpd
 from tilecast.dash.package import PackageFolder
-from tilecast.encoding.hevc import decode_luma
+from tilecast.encoding.codec import decode_luma
 
 
 @pytest.fixture(scope="module")

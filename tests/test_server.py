@@ -115,7 +115,7 @@ def test_nothing_outside_a_package_is_served(folder):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_the_command_listens_on_loopback_and_stops_cleanly(package, stop):
-    command = [*TILECAST, "serve", package, "--port", "0"]
+    command = [*TILECAST, "serve", package, "--port", "0", "--workers", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
         try:
             url = server.stdout.readline().decode().strip()
@@ -129,3 +129,25 @@ def test_the_command_listens_on_loopback_and_stops_cleanly(package, stop):
         finally:
             server.kill()
         assert server.stderr.read() == b""
+
+
+def test_a_tile_from_memory_has_the_headers_of_one_from_disk(package):
+    path, body = first(package, "*.m4s")
+    with tilecast.serving(package, cache_mb=0) as uncached, tilecast.serving(package) as url:
+        *_, remembered = (get(url, path) for _ in range(2))
+        from_disk = get(uncached, path)
+        assert get(url, path, If_None_Match=remembered.headers["ETag"]).status == 304
+    assert remembered.body == body
+    del remembered.headers["Date"], from_disk.headers["Date"]
+    assert sorted(remembered.headers.items()) == sorted(from_disk.headers.items())
+
+
+def test_the_cache_forgets_the_oldest_tiles(package, tmp_path):
+    shutil.copytree(package, tmp_path / "package")
+    paths = sorted(tmp_path.glob("package/*/0000[0-3]/*.m4s"))
+    with tilecast.serving(tmp_path / "package", cache_mb=1) as url:
+        names = ["/" + path.relative_to(tmp_path / "package").as_posix() for path in paths]
+        for name, path in zip(names, paths, strict=True):
+            assert get(url, name).status == 200
+            path.unlink()
+        assert [get(url, name).status for name in (names[0], names[-1])] == [404, 200]

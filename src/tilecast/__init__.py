@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from tilecast.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from tilecast.client.audience import stream_many
     from tilecast.client.policies.interface import Outlook, Plan, Policy, Scheduler, Situation
     from tilecast.client.rate import Conditions, RateRule
     from tilecast.client.stream import stream, stream_async
+    from tilecast.encoding.estimate import estimate
     from tilecast.encoding.prepare import prepare
     from tilecast.experiments.describe import inspect
     from tilecast.experiments.environment import StreamingEnv as StreamingEnv
@@ -43,6 +45,7 @@ __all__ = [
     "Spread",
     "Trajectory",
     "Viewport",
+    "estimate",
     "evaluate",
     "inspect",
     "prefetch",
@@ -53,6 +56,7 @@ __all__ = [
     "serving",
     "stream",
     "stream_async",
+    "stream_many",
     "sweep",
     "train",
 ]
@@ -73,6 +77,7 @@ _HOMES = {
     "StreamingEnv": "tilecast.experiments.environment",  # not in __all__: it needs an extra
     "Trajectory": "tilecast.predictors.prediction",
     "Viewport": "tilecast.sphere.viewport",
+    "estimate": "tilecast.encoding.estimate",
     "evaluate": "tilecast.predictors.evaluation.evaluate",
     "inspect": "tilecast.experiments.describe",
     "prefetch": "tilecast.experiments.prefetch",
@@ -83,6 +88,7 @@ _HOMES = {
     "serving": "tilecast.server.run",
     "stream": "tilecast.client.stream",
     "stream_async": "tilecast.client.stream",
+    "stream_many": "tilecast.client.audience",
     "sweep": "tilecast.experiments.sweep.run",
     "train": "tilecast.predictors.training.train",
 }

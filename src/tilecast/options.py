@@ -10,7 +10,7 @@ from tilecast.errors import InputError
 
 def flag(field: str) -> str:
     """The command-line name of a setting drops its unit: `rtt_ms` is `--rtt`."""
-    return "--" + re.sub(r"_(s|ms|deg|bps|db)$", "", field).replace("_", "-")
+    return "--" + re.sub(r"_(s|ms|deg|bps|db|mb)$", "", field).replace("_", "-")
 
 
 def written_like(example: str) -> BeforeValidator:

@@ -2,6 +2,7 @@ from typing import Any
 
 from tilecast.cli.output import say, show
 from tilecast.cli.parser import Parser
+from tilecast.client.audience import AudienceSettings, stream_many
 from tilecast.client.results import SegmentResult
 from tilecast.client.settings import StreamSettings
 from tilecast.client.stream import is_url, stream
@@ -20,10 +21,20 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--bandwidth", required=True, metavar="LINK", help=BANDWIDTH_HELP)
     parser.add_argument("--out", metavar="RUN", help="a new folder for the run's logs")
     parser.add_json()
+    parser.add_settings(AudienceSettings)
     parser.add_settings(StreamSettings)
 
 
 def run(package: str, as_json: bool, **options: Any) -> None:
+    if options.keys() & AudienceSettings.model_fields.keys():
+        audience = stream_many(package, **options)
+        show(
+            audience.model_dump(mode="json", exclude=None if as_json else {"format", "sessions"}),
+            as_json,
+        )
+        for note in dict.fromkeys(note for each in audience.sessions for note in each.notes):
+            say(f"note: {note}")
+        return
     summary = stream(package, on_segment=_log if is_url(package) else None, **options).summary
     values = summary.model_dump(mode="json")
     show(values if as_json else {name: values[name] for name in HEADLINES}, as_json)

@@ -6,9 +6,13 @@ from functools import cached_property
 from typing import Literal
 
 from tilecast.dash.timeline import Timeline
+from tilecast.errors import InputError
 from tilecast.sphere.grid import Grid, Region
 
 NUMBER = "$Number%05d$"
+MAX_SEGMENTS = 100_000  # segment folders have five digits
+MAX_TILES = 2048
+MAX_CHOICES = 20_000_000  # segments times tiles times qualities, which a player holds in memory
 
 Tiling = Literal["tiles", "whole"]
 
@@ -42,9 +46,18 @@ class Manifest:
     grid: Grid
     tiles: tuple[Ladder, ...]
     whole: Ladder
-    fallback: Representation
+    spare: Representation | None  # the fallback; another tool's manifest may have none
+    bases: tuple[Representation, ...] = ()  # streams that every tile needs beside its own
+
+    @property
+    def fallback(self) -> Representation:
+        if self.spare is None:
+            raise InputError("the manifest has no stream of the whole picture, for a fallback")
+        return self.spare
 
     def ladders(self, tiling: Tiling) -> tuple[Ladder, ...]:
+        if tiling == "whole" and not self.whole:
+            raise InputError("the manifest has no stream of the whole picture, for this policy")
         return self.tiles if tiling == "tiles" else (self.whole,)
 
     @cached_property
@@ -64,5 +77,5 @@ class Manifest:
             self,
             tiles=tuple(tuple(map(change, ladder)) for ladder in self.tiles),
             whole=tuple(map(change, self.whole)),
-            fallback=change(self.fallback),
+            spare=change(self.fallback),
         )

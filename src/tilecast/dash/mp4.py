@@ -15,6 +15,11 @@ def split_initialization(fragmented: bytes) -> tuple[bytes, bytes]:
 
 def codecs_string(initialization: bytes) -> str:
     """Such as `hvc1.1.6.L63.90` (14496-15, Annex E). Browsers refuse a bare `hvc1`."""
+    if record := initialization.find(b"avcC") + 1:
+        return f"avc1.{initialization[record + 4 : record + 7].hex()}"
+    if record := initialization.find(b"av1C") + 1:
+        first, second = initialization[record + 4 : record + 6]
+        return f"av01.{first >> 5}.{first & 0x1F:02d}{'MH'[second >> 7]}.08"
     record = initialization.index(b"hvcC") + 4
     profile, compatible, constraints, level = struct.unpack_from(">xBI6sB", initialization, record)
     tier = "H" if profile & 0x20 else "L"

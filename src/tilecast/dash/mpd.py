@@ -1,19 +1,21 @@
 """A manifest as MPEG-DASH XML (ISO/IEC 23009-1), with tiles placed by SRD (its Annex H)."""
 
 import math
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 
 from lxml import etree
 
-from tilecast.dash.manifest import Manifest, Representation
+from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS, MAX_TILES, Manifest, Representation
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
 from tilecast.sphere.grid import Grid, Region
 
 NAMESPACE = "urn:mpeg:dash:schema:mpd:2011"
+MAX_MPD_BYTES = 16 << 20
 SRD = "urn:mpeg:dash:srd:2014"
-_PREFIXES = {"d": NAMESPACE}
+PREFIXES = {"d": NAMESPACE}
 # @qualityRanking is the QP. Being small, the fallback ranks below every full-size stream.
 _FALLBACK_RANK = 100
 
@@ -93,33 +95,57 @@ def _add_template(parent: Element, member: Representation, timeline: Timeline) -
         _add(entries, "S", d=rest * timeline.frame_ticks)
 
 
+def parse_xml(data: bytes, origin: object) -> Element:
+    """No MPD needs a DOCTYPE, which is where entities and other files could be named."""
+    if len(data) > MAX_MPD_BYTES:
+        raise InputError(f"{origin} passes the limit of {MAX_MPD_BYTES >> 20} MiB for a manifest")
+    try:
+        root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, no_network=True))
+    except etree.XMLSyntaxError:
+        raise InputError(f"{origin} is not an MPD, or is damaged") from None
+    if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
+        raise InputError(f"{origin} has a DOCTYPE, which is refused")
+    if root.tag != f"{{{NAMESPACE}}}MPD":
+        raise InputError(f"{origin} is not an MPD")
+    return root
+
+
+def is_ours(data: bytes) -> bool:
+    return bool(re.search(rb'media="media-[0-9a-f]{8}/', data))
+
+
+def grid_of(regions: list[Region]) -> Grid | None:
+    """The grid whose rectangles these are, in order, if there is one."""
+    grid = Grid(
+        tuple(sorted({0} | {region.columns.stop for region in regions})),
+        tuple(sorted({0} | {region.rows.stop for region in regions})),
+    )
+    return grid if len(grid) == len(regions) and grid.regions == regions else None
+
+
 def read_mpd(data: bytes, origin: object) -> Manifest:
     """Read an MPD that Tilecast wrote."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
+    sets = parse_xml(data, origin).findall("d:Period/d:AdaptationSet", PREFIXES)
     try:
-        sets = etree.fromstring(data, parser).findall("d:Period/d:AdaptationSet", _PREFIXES)
         (*whole, fallback), *tiles = map(_read_adaptation_set, sets)
-        regions = [ladder[0].region for ladder in tiles]
-        grid = Grid(
-            tuple(sorted({0} | {region.columns.stop for region in regions})),
-            tuple(sorted({0} | {region.rows.stop for region in regions})),
-        )
-        if len(grid) != len(regions) or grid.regions != regions:
-            raise ValueError("the tiles do not form a grid")
-        if any(len(ladder) != len(whole) for ladder in tiles):
-            raise ValueError("the tiles differ in their number of qualities")
-        return Manifest(_read_timeline(sets[0]), grid, tuple(tiles), tuple(whole), fallback)
-    except (etree.XMLSyntaxError, ValueError, LookupError, ArithmeticError):
+        grid, timeline = grid_of([ladder[0].region for ladder in tiles]), _read_timeline(sets[0])
+        if grid is None or any(len(ladder) != len(whole) for ladder in tiles):
+            raise ValueError("the tiles do not form a grid, each with every quality")
+        choices = timeline.segments * len(tiles) * len(whole)
+    except (ValueError, LookupError, ArithmeticError):
         raise InputError(f"{origin} is not the MPD of a Tilecast package") from None
+    if len(tiles) > MAX_TILES or timeline.segments > MAX_SEGMENTS or choices > MAX_CHOICES:
+        raise InputError(f"{origin} passes the limit on tiles, segments or their product")
+    return Manifest(timeline, grid, tuple(tiles), tuple(whole), fallback)
 
 
 def _read_adaptation_set(adaptation_set: Element) -> tuple[Representation, ...]:
-    srd = adaptation_set.findall(f"d:SupplementalProperty[@schemeIdUri='{SRD}']", _PREFIXES)[0]
+    srd = adaptation_set.findall(f"d:SupplementalProperty[@schemeIdUri='{SRD}']", PREFIXES)[0]
     _, x, y, width, height, *_ = map(int, _text(srd, "value").split(","))
-    inherited = adaptation_set.findall("d:SegmentTemplate", _PREFIXES)
+    inherited = adaptation_set.findall("d:SegmentTemplate", PREFIXES)
 
     def read(element: Element) -> Representation:
-        template = (element.findall("d:SegmentTemplate", _PREFIXES) or inherited)[0]
+        template = (element.findall("d:SegmentTemplate", PREFIXES) or inherited)[0]
         return Representation(
             id=_text(element, "id"),
             region=Region(x, y, width, height),
@@ -131,16 +157,16 @@ def _read_adaptation_set(adaptation_set: Element) -> tuple[Representation, ...]:
             bandwidth_bps=int(_text(element, "bandwidth")),
         )
 
-    return tuple(map(read, adaptation_set.findall("d:Representation", _PREFIXES)))
+    return tuple(map(read, adaptation_set.findall("d:Representation", PREFIXES)))
 
 
 def _read_timeline(adaptation_set: Element) -> Timeline:
-    template = adaptation_set.findall("d:SegmentTemplate", _PREFIXES)[0]
+    template = adaptation_set.findall("d:SegmentTemplate", PREFIXES)[0]
     frame_rate = Fraction(_text(adaptation_set, "frameRate"))
     frames_per_tick = frame_rate / int(_text(template, "timescale"))
     runs = [
         (int(int(_text(entry, "d")) * frames_per_tick), int(entry.get("r", "0")) + 1)
-        for entry in template.findall("d:SegmentTimeline/d:S", _PREFIXES)
+        for entry in template.findall("d:SegmentTimeline/d:S", PREFIXES)
     ]
     return Timeline(frame_rate, runs[0][0], sum(frames * count for frames, count in runs))
 

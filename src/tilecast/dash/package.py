@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tilecast.dash.foreign import read_foreign
 from tilecast.dash.manifest import Manifest, Tiling
-from tilecast.dash.mpd import read_mpd
+from tilecast.dash.mpd import MAX_MPD_BYTES, read_mpd
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Maps, Rates
 from tilecast.errors import InputError
+from tilecast.stored import require_file
 
 MANIFEST = "manifest.mpd"
 RECIPE = "package.json"
 MAPS = "maps.npz"
+MAX_TABLE_VALUES = 1 << 28
 
 _MEMBER = re.compile(
     r"manifest\.mpd|package\.json|maps\.npz|media-[0-9a-f]{8}/(\d{5}/)?[a-z0-9-]{1,32}\.(mp4|m4s|npz)",
@@ -36,9 +39,26 @@ def locate(folder: Path, name: str) -> Path | None:
 
 
 @dataclass(frozen=True)
-class Package:
-    recipe: Recipe
+class Presentation:
+    """What any tool's manifest describes."""
+
     manifest: Manifest
+
+    @property
+    def start_s(self) -> float:
+        """Where in its source it starts."""
+        return 0.0
+
+
+@dataclass(frozen=True)
+class Package(Presentation):
+    """One of Tilecast's own, with the tables that measure it."""
+
+    recipe: Recipe
+
+    @property
+    def start_s(self) -> float:
+        return self.recipe.start_s
 
     @classmethod
     def parse(cls, mpd: bytes, recipe_json: bytes, origin: object) -> Self:
@@ -50,10 +70,11 @@ class Package:
         paths = [path for each in manifest for path in (each.initialization, each.segment_path(0))]
         if not (
             (manifest.timeline, manifest.grid) == (recipe.timeline, recipe.tile_grid)
+            and recipe.table_values <= MAX_TABLE_VALUES
             and all(_MEMBER.fullmatch(path) and path.startswith(recipe.media) for path in paths)
         ):
             raise InputError(f"{origin}: {MANIFEST} and {RECIPE} are not of the same package")
-        return cls(recipe, manifest)
+        return cls(manifest, recipe)
 
     def rates(self, tiling: Tiling, data: bytes) -> Rates:
         """Read the file at `recipe.rates_path(tiling)`."""
@@ -65,8 +86,9 @@ class Package:
 class PackageFiles(ABC):
     """A package, wherever its files are."""
 
-    package: Package
+    package: Presentation
     name: str  # safe to print and to store
+    has_media = True
 
     @abstractmethod
     def read(self, name: str) -> bytes: ...
@@ -75,12 +97,14 @@ class PackageFiles(ABC):
     def optional(self, name: str) -> bytes | None: ...
 
     def maps(self) -> Maps | None:
-        data = self.optional(MAPS)
+        data = self.optional(MAPS) if isinstance(self.package, Package) else None
         return Maps.parse(data, self.package.manifest.timeline.duration_s, MAPS) if data else None
 
 
 class PackageFolder(PackageFiles):
     """A finished package on disk, given by its folder or by its MPD."""
+
+    package: Package
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)
@@ -101,3 +125,29 @@ class PackageFolder(PackageFiles):
 
     def optional(self, name: str) -> bytes | None:
         return self.read(name) if locate(self.folder, name) else None
+
+
+class ManifestFile(PackageFiles):
+    """Another tool's MPD on disk. Nothing that it names is opened: it plays on declared sizes."""
+
+    has_media = False
+
+    def __init__(self, path: Path) -> None:
+        require_file(path)
+        with path.open("rb") as file:
+            self._data = file.read(MAX_MPD_BYTES + 1)
+        self.name = str(path)
+        self.package = Presentation(read_foreign(self._data, path, "http://unused.invalid/"))
+
+    def read(self, name: str) -> bytes:
+        return self._data if name == MANIFEST else b""
+
+    def optional(self, name: str) -> bytes | None:
+        return None
+
+
+def open_files(path: Path) -> PackageFiles:
+    is_own = path.name == MANIFEST and (path.parent / RECIPE).exists()
+    return (
+        ManifestFile(path) if path.suffix.lower() == ".mpd" and not is_own else PackageFolder(path)
+    )

@@ -1,9 +1,10 @@
 """`package.json`: how a package was made, and so what it holds and under which names."""
 
 import hashlib
+import math
 from fractions import Fraction
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -14,7 +15,10 @@ from tilecast.stored import Document
 
 Projection = Literal["erp", "eac", "cubemap"]
 Stereo = Literal["mono", "tb", "sbs"]
-Pair = tuple[PositiveInt, PositiveInt]
+Codec = Literal["hevc", "h264", "av1"]
+MAX_SIDE = 16384
+_Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
+Pair = tuple[_Side, _Side]
 
 
 class Recipe(Document):
@@ -38,10 +42,11 @@ class Recipe(Document):
     fallback_qp: int
     preset: str
     encoder: str
+    codec: Codec = "hevc"
 
     def named(self) -> "Recipe":
         """Name the media folder after all that decides its bytes, so that caches may keep them."""
-        decisive = self.model_dump_json(exclude={"media", "source_name"})
+        decisive = self.model_dump_json(exclude={"media", "source_name", "codec"})  # see `encoder`
         digest = hashlib.sha256(decisive.encode()).hexdigest()
         return self.model_validate(self.model_dump() | {"media": f"media-{digest[:8]}"})
 
@@ -53,6 +58,12 @@ class Recipe(Document):
     def start_s(self) -> float:
         """Where in its source the package starts."""
         return self.timeline.seconds(self.start_frame)
+
+    @property
+    def table_values(self) -> int:
+        """How many numbers one segment's error table holds."""
+        by_block = self.segment_frames + math.prod(self.cells_per_block)
+        return (2 * len(self.qps) + 1) * math.prod((*self.grid, *self.blocks_per_tile)) * by_block
 
     @cached_property
     def tile_grid(self) -> Grid:

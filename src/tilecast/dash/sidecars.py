@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, ClassVar, Self
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -165,9 +165,13 @@ def _pack(**arrays: Any) -> bytes:
 
 def _unpack(data: bytes, name: str, shape: tuple[int, ...], origin: object) -> NDArray[Any]:
     try:
-        array = np.load(BytesIO(data), allow_pickle=False)[name]
+        # Its header first, since a few bytes could otherwise unpack to gigabytes.
+        with ZipFile(BytesIO(data)) as archive, archive.open(f"{name}.npy") as member:
+            np.lib.format.read_magic(member)
+            found, _, kind = np.lib.format.read_array_header_1_0(member)
+            if found == shape and kind.itemsize <= (8 if shape else 1024):
+                member.seek(0)
+                return np.lib.format.read_array(member, allow_pickle=False)
     except (ValueError, LookupError, EOFError, BadZipFile, zlib.error):
         raise InputError(f"{origin} is damaged") from None
-    if array.shape != shape:
-        raise InputError(f"{origin} belongs to another package")
-    return array
+    raise InputError(f"{origin} belongs to another package")

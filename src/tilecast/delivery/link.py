@@ -16,6 +16,7 @@ from tilecast.traces.bandwidth import BandwidthTrace
 
 HEADER_BYTES = 375
 """The charge for one request's headers and its response's, as `tilecast serve` exchanges them."""
+CMCD_BYTES = 140  # more, for a player that reports
 
 Request = TypeVar("Request")
 
@@ -47,6 +48,10 @@ class Connections(ABC, Generic[Request]):
 class Carrier(Connections[Request]):
     """A link as a driver sees it."""
 
+    def __init__(self, connections: int, rtt_s: float, header_bytes: int) -> None:
+        super().__init__(connections, rtt_s)
+        self.header_bytes = header_bytes
+
     @property
     @abstractmethod
     def next_event_s(self) -> float: ...
@@ -72,8 +77,14 @@ class _Transfer:
 
 
 class Link(Carrier[Request]):
-    def __init__(self, capacity: BandwidthTrace, rtt_s: float, connections: int) -> None:
-        super().__init__(connections, rtt_s)
+    def __init__(
+        self,
+        capacity: BandwidthTrace,
+        rtt_s: float,
+        connections: int,
+        header_bytes: int = HEADER_BYTES,
+    ) -> None:
+        super().__init__(connections, rtt_s, header_bytes)
         self._capacity = capacity
         self._offered_bits = capacity.bits_by(0)
         self._idle = 0  # connections that are open, and free
@@ -85,15 +96,21 @@ class Link(Carrier[Request]):
         self._order = count()
 
     def send(self, request: Request) -> None:
-        round_trips = 1 if self._idle else 2
-        self._idle -= round_trips == 1
+        is_open = self._idle > 0
+        self._idle -= is_open
         self.free -= 1
-        self._transfers[request] = _Transfer(self.now_s + round_trips * self.rtt_s)
+        self.carry(request, is_open)
         self.sent.append(request)
+
+    def carry(self, request: Request, is_open: bool) -> float:
+        """On an open connection or a new one. Gives the time at which its response can begin."""
+        first_byte_s = self.now_s + (1 if is_open else 2) * self.rtt_s
+        self._transfers[request] = _Transfer(first_byte_s)
+        return first_byte_s
 
     def answer(self, request: Request, body_bytes: int) -> None:
         if transfer := self._transfers.get(request):
-            transfer.size_bytes = body_bytes + HEADER_BYTES
+            transfer.size_bytes = body_bytes + self.header_bytes
             heappush(self._timers, (transfer.first_byte_s, next(self._order), request, True))
 
     def abandon(self, request: Request) -> None:
@@ -162,7 +179,7 @@ class Link(Carrier[Request]):
         return request, transfer.size_bytes or 0
 
     def _cut(self, request: Request) -> tuple[Request, int]:
-        charged_bytes = max(round(self.received_bytes(request)), HEADER_BYTES)
+        charged_bytes = max(round(self.received_bytes(request)), self.header_bytes)
         del self._transfers[request]
         self._flowing[:] = [each for each in self._flowing if each[2] != request]
         heapify(self._flowing)

@@ -17,8 +17,10 @@ class _Transfer:
 class Wire(Carrier[Request]):
     """No response arrives sooner than `least_rtt_s`. The round trip is the shortest seen."""
 
-    def __init__(self, least_rtt_s: float, connections: int) -> None:
-        super().__init__(connections, least_rtt_s)
+    def __init__(
+        self, least_rtt_s: float, connections: int, header_bytes: int = HEADER_BYTES
+    ) -> None:
+        super().__init__(connections, least_rtt_s, header_bytes)
         self._least_rtt_s = least_rtt_s
         self._shortest_s = math.inf
         self._transfers: dict[Request, _Transfer] = {}
@@ -32,8 +34,9 @@ class Wire(Carrier[Request]):
         if transfer := self._transfers.get(request):
             self._shortest_s = min(self._shortest_s, self.now_s - transfer.sent_s)
             self.rtt_s = max(self._least_rtt_s, self._shortest_s)
-            self.carried_bytes += body_bytes + HEADER_BYTES - transfer.received_bytes
-            transfer.received_bytes = body_bytes + HEADER_BYTES
+            received_bytes = body_bytes + self.header_bytes  # less than before, after a retry
+            self.carried_bytes += max(0, received_bytes - transfer.received_bytes)
+            transfer.received_bytes = received_bytes
 
     def answer(self, request: Request, body_bytes: int) -> None:
         self.trickle(request, body_bytes)
@@ -63,4 +66,4 @@ class Wire(Carrier[Request]):
         for request, transfer in ended.items():
             del self._transfers[request]
             self.free += not transfer.is_abandoned
-        return [(key, max(each.received_bytes, HEADER_BYTES)) for key, each in ended.items()]
+        return [(key, max(each.received_bytes, self.header_bytes)) for key, each in ended.items()]

@@ -35,7 +35,7 @@ def manifest_at(url: str) -> Manifest:
 
 def link_within_ladder(manifest: Manifest) -> str:
     """A synthetic link that is too slow for the best quality, so that choices matter."""
-    rate_kbps = max(1, round(manifest.whole[0].bandwidth_bps * 0.25 / 1000))
+    rate_kbps = max(1, round(manifest.ladders("whole")[0][0].bandwidth_bps * 0.25 / 1000))
     return f"fluctuating:{rate_kbps}k,spread=0.2"
 
 

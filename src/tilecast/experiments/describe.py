@@ -6,8 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from tilecast.client.run_folder import SUMMARY, is_run, read_summary
-from tilecast.dash.manifest import Tiling
-from tilecast.dash.package import MANIFEST, RECIPE, PackageFolder
+from tilecast.dash.manifest import Manifest, Tiling
+from tilecast.dash.package import MANIFEST, RECIPE, ManifestFile, PackageFolder, open_files
 from tilecast.delivery.link import HEADER_BYTES
 from tilecast.predictors.model import Architecture
 from tilecast.predictors.registry import Chosen
@@ -20,6 +20,8 @@ from tilecast.traces.read import Source, read_trace
 
 def inspect(source: Source) -> dict[str, Any]:
     path = Path(source)
+    if path.suffix.lower() == ".mpd" and isinstance(files := open_files(path), ManifestFile):
+        return _manifest(files.package.manifest)
     if path.name in (MANIFEST, RECIPE, SUMMARY) and path.is_file():
         path = path.parent
     if is_run(path):
@@ -54,6 +56,21 @@ def _package(folder: PackageFolder) -> dict[str, Any]:
         "tiles_bps": ladder_bps("tiles"),
         "whole_bps": ladder_bps("whole"),
         **recipe.model_dump(mode="json"),
+    }
+
+
+def _manifest(manifest: Manifest) -> dict[str, Any]:
+    return {
+        "kind": "manifest",
+        "duration_s": round(manifest.timeline.duration_s, 6),
+        "segment_s": manifest.timeline.segment_s,
+        "segments": manifest.timeline.segments,
+        "grid": manifest.grid.shape,
+        "tiles_bps": [
+            sum(s.bandwidth_bps for s in rung) for rung in zip(*manifest.tiles, strict=True)
+        ],
+        "whole_bps": [each.bandwidth_bps for each in manifest.whole],
+        "bases_bps": [each.bandwidth_bps for each in manifest.bases],
     }
 
 

@@ -75,7 +75,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         self._stage = self._stages[self.np_random.integers(len(self._stages))]
         bandwidth = self._bandwidths[self.np_random.integers(len(self._bandwidths))]
         self._session = session = self._stage.session("virtual", bandwidth, self._settings)
-        self._emulation = Emulation(session)
+        self._emulation = Emulation([session])
         self._recorder = Recorder(session, self._stage.scorer(session))
         self._actions = virtual.play_on(self._stage, self._emulation)
         self._played: dict[int, Played] = {}
@@ -89,7 +89,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
             raise gymnasium.error.ResetNeeded("call reset() to begin a session")
         if not self.action_space.contains(np.asarray(action)):
             raise InputError(f"the action is not in {self.action_space}")
-        self._emulation.player.decide(np.array(action, int))
+        self._emulation.players[0].decide(np.array(action, int))
         situation = self._advance()
         stop = situation.segment if situation else self._session.viewer.segments.stop
         info = {} if situation else {"summary": self._recorder.run().summary.model_dump()}
@@ -97,20 +97,23 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
 
     def _advance(self) -> Situation | None:
         self._situation = None
-        for action in self._actions:
+        for _, action in self._actions:
             if isinstance(action, Situation):
                 self._situation, self._observation = action, _observed(action)
                 break
             self._played[action.segment] = action
-            self._recorder.add(action, self._stage.files.read)
+            self._recorder.scorer.ensure(action.segment, self._stage.files.read)
+            self._recorder.add(action)
         return self._situation
 
     def _reward(self, stop: int) -> float:
         """A segment is rewarded as soon as its fate is settled, which is before it plays."""
-        player, scorer, reward = self._emulation.player, self._recorder.scorer, 0.0
+        player, scorer, reward = self._emulation.players[0], self._recorder.scorer, 0.0
         while (segment := self._unrewarded) < stop and player.is_scheduled(segment):
             played = self._played.pop(segment, None) or player.outcome(segment)
-            seen = scorer.see(played, scorer.on_screen(played), self._stage.files.read)
+            scorer.ensure(segment, self._stage.files.read)
+            seen = scorer.see(played, scorer.on_screen(played))
+            assert seen is not None
             ws_psnr_db = float(seen.frames_db.mean())
             reward += self._qoe.total(
                 played_s=self._session.timeline.length_s(segment),

@@ -15,7 +15,7 @@ from pydantic import Field
 from tilecast.arrays import Pixels
 from tilecast.client.results import Summary
 from tilecast.client.run_folder import StoredRun, opened_run, read_summary
-from tilecast.encoding.hevc import decode
+from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures
 from tilecast.errors import InputError
 from tilecast.experiments.stitch import stitched, visible

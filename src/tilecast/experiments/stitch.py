@@ -7,7 +7,7 @@ import numpy as np
 from tilecast.arrays import Floats
 from tilecast.client.run_folder import Shown
 from tilecast.dash.recipe import Recipe
-from tilecast.encoding.hevc import decode
+from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures
 from tilecast.sphere.viewport import Viewport
 

@@ -97,7 +97,7 @@ def _reader_with_header(table: Table) -> _Reader:
     if table.find(["idx", "longitude", "latitude"]) == [0, 1, 2]:
         return head_formats.read_david
     for mark, reader in _MARKED.items():
-        if mark in table.header:
+        if table.has(mark):
             return reader
     if table.find(bandwidth_formats.RATE_NAMES):
         return bandwidth_formats.read_csv

@@ -22,7 +22,7 @@ def read_questset(table: Table) -> HeadTrace:
     def places_m(device: str) -> Floats:
         return table.titled(*(f"{device}Pos{axis}" for axis in "XYZ")) @ FROM_OPENXR.T
 
-    has_hands = "LeftTouchPosX" in table.header
+    has_hands = table.has("LeftTouchPosX")
     hands_m = np.stack([places_m("LeftTouch"), places_m("RightTouch")], 1) if has_hands else None
     path = table.path.absolute()
     # The full set has a folder for each user, and names each file after the user and the game.
@@ -44,7 +44,7 @@ def read_eyenavgs(table: Table) -> HeadTrace:
     level, scale = _scene_setting(table.path, scene)
     eyes = table.titled("ViewIndex")[:, 0]
     table.refuse(eyes != np.arange(len(eyes)) % 2, "the rows are not left and right eye in turn")
-    clock = "timestep" if "timestep" in table.header else "Timestamp"
+    clock = "timestep" if table.has("timestep") else "Timestamp"
     times_s = _rising(table, table.titled(clock)[:, 0] / 1e3)
     left, right = slice(0, len(eyes) // 2 * 2, 2), slice(1, None, 2)
     places = table.titled(*(f"Position{axis}" for axis in "XYZ"))

@@ -93,9 +93,12 @@ class Table:
         return np.column_stack([self.column(index, meaning) for index in indices])
 
     def index(self, title: str) -> int:
-        if title not in self.header:
+        if not self.has(title):
             raise InputError(f"{self.path}: the column {title} is missing")
-        return self.header.index(title)
+        return [each.lower() for each in self.header].index(title.lower())
+
+    def has(self, title: str) -> bool:
+        return title.lower() in map(str.lower, self.header)
 
     def titled(self, *titles: str) -> Floats:
         return np.column_stack([self.column(self.index(title), title) for title in titles])

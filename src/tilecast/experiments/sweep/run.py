@@ -13,7 +13,6 @@ from pydantic import PositiveInt
 
 from tilecast.client.menu import Menu
 from tilecast.dash.package import PackageFolder
-from tilecast.delivery.link import HEADER_BYTES
 from tilecast.experiments.qoe import Qoe
 from tilecast.experiments.sweep import worker
 from tilecast.experiments.sweep.experiment import Experiment
@@ -122,6 +121,6 @@ def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
 
 def _storage_bytes(package: str) -> dict[str, int]:
     folder = PackageFolder(Path(package))
-    tiles, whole = Menu.read(folder, "tiles", True), Menu.read(folder, "whole", False)
+    tiles, whole = Menu.read(folder, "tiles", True, 0), Menu.read(folder, "whole", False, 0)
     sizes = {"tiles": tiles.size_bytes, "whole": whole.size_bytes, "fallback": tiles.fallback_bytes}
-    return {name: int((s - HEADER_BYTES).sum()) for name, s in sizes.items() if s is not None}
+    return {name: int(s.sum()) for name, s in sizes.items() if s is not None}

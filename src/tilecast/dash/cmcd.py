@@ -1,0 +1,30 @@
+"""Common Media Client Data (CTA-5004): what a player tells a server with each request."""
+
+import json
+import re
+from collections.abc import Mapping
+
+QUERY = "CMCD"
+HEADERS = ("CMCD-Object", "CMCD-Request", "CMCD-Session", "CMCD-Status")
+_TOKENS = ("ot", "sf", "st")  # which are not quoted
+_PAIR = re.compile(r'([\w.-]+)(?:=("(?:[^"\\]|\\.)*+"|[^,]*))?')
+
+Value = str | int | bool
+
+
+def written(values: Mapping[str, Value]) -> str:
+    """In the order of the alphabet. A true flag is its bare key, and a false one is left out."""
+
+    def pair(key: str, value: Value) -> str:
+        return key if value is True else f"{key}={value if key in _TOKENS else json.dumps(value)}"
+
+    return ",".join(pair(*each) for each in sorted(values.items()) if each[1] is not False)
+
+
+def parsed(text: str) -> dict[str, Value]:
+    def value(written: str) -> Value:
+        if written.startswith('"'):
+            return re.sub(r"\\(.)", r"\1", written[1:-1])
+        return int(written) if re.fullmatch(r"[0-9]{1,18}", written) else written or True
+
+    return {key: value(written) for key, written in _PAIR.findall(text)}
