@@ -41,7 +41,7 @@ def add_static(package):
 
 
 def requests(package, scratch, _):
-    """Five segments' tiles in turn, over 32 connections. The server has one core, and wrk another."""
+    """Five segments' tiles in turn, on 32 connections. The server and wrk have a core each."""
     tiles = sorted(package.glob("*/0000[0-4]/t[0-9]*.m4s"))
     paths = ", ".join(json.dumps(f"/{each.relative_to(package).as_posix()}") for each in tiles)
     (scratch / "paths.lua").write_text(IN_TURN % paths)
