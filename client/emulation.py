@@ -32,7 +32,7 @@ class Emulation:
             self._ports = [Port(self.link, connections) for _ in sessions]
         self._views: Sequence[Connections[Fetch]] = self._ports or [self.link]
         self.players = list(map(Player, sessions, self._views))
-        self._playing = len(sessions)
+        self._playing = set(range(len(sessions)))
         self._owners: dict[Fetch, int] = {}
         self._checks_sizes = first.menu.is_exact
 
@@ -66,7 +66,8 @@ class Emulation:
                 if player.receive(own):
                     for action in player.poll():
                         yield viewer, action
-                    self._playing -= player.finished
+                    if player.finished:
+                        self._playing.discard(viewer)
                 sent, view.sent = view.sent, []
                 for fetch in sent:
                     if self._ports:

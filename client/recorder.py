@@ -10,6 +10,7 @@ import numpy as np
 
 from tilecast.arrays import Floats
 from tilecast.client.player import Played
+from tilecast.client.policies.interface import Scheduler
 from tilecast.client.results import Run, SegmentResult, Summary
 from tilecast.client.run_folder import RunWriter
 from tilecast.client.scorer import Scorer
@@ -159,6 +160,9 @@ class Recorder:
     def _notes(self, link_limited: bool | None) -> list[str]:
         viewer, timeline = self._session.viewer, self._timeline
         notes, segments = list(viewer.notes), viewer.segments
+        settings = self._session.settings
+        if isinstance(self._session.policy, Scheduler) and settings.rate_rule != "buffer":
+            notes.append("This policy is its own rate control, so --rate-rule had no effect.")
         if not self._has_tables:
             notes.append(
                 "The manifest has none of Tilecast's tables, so policies went by its declared "

@@ -177,3 +177,8 @@ def test_any_session_plays_whole_and_within_its_link(play, link, extra, **settin
 def test_settings_that_do_not_fit_together_are_refused(play, settings, cause):
     with pytest.raises(InputError, match=cause):
         play("1M", **settings)
+
+
+def test_a_rate_rule_that_a_scheduler_ignores_is_said_to_be_ignored(play):
+    assert "no effect" in play("1M", rate_rule="bola").summary.notes[0]
+    assert play("1M", rate_rule="bola", policy="monolithic").summary.notes == []

@@ -223,6 +223,7 @@ def _label(head: str, settings: Mapping[str, Any], shown: set[str]) -> str:
     for name in (name for name in _FIELDS if name in shown):
         value, short = settings[name], flag(name)[2:].removeprefix("bandwidth-")
         text = ("off", "on")[value] if isinstance(value, bool) else value
+        text = "x".join(map(str, value)) if isinstance(value, list | tuple) else text
         words.append(name_of(value) if name in ("predictor", "rate_rule") else f"{short}={text}")
     return " ".join(filter(None, words))
 
