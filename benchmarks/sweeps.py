@@ -56,7 +56,7 @@ def synthetic(folder, duration_s):
     if not (folder / "manifest.mpd").exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         write_scene(folder.with_suffix(".mp4"), height=64, duration_s=duration_s)
-        tilecast.prepare(folder.with_suffix(".mp4"), folder, preset="ultrafast")
+        tilecast.prepare(folder.with_suffix(".mp4"), folder, qps="27,42", preset="ultrafast")
     return folder
 
 
@@ -70,7 +70,7 @@ def main():
     rhino = packages / "rhino"
     print_header("Video", "Policy", "Sessions", "Workers", "Time, s", "Real time", "Peak, MB")
     if "speed" in arguments.study:
-        for policy, links in ((ILP, 200), (EXPECTED, 100)):
+        for policy, links in ((ILP, 150), (EXPECTED, 60)):
             for jobs in (1, 2):
                 report("Rhino", rhino, heads, np.geomspace(700, 4000, links), policy, jobs)
         report("Rhino", rhino, heads, [2000], EXPECTED, 1)
