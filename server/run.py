@@ -23,8 +23,9 @@ from tilecast.dash import cmcd
 from tilecast.dash.package import MANIFEST
 from tilecast.errors import InputError
 from tilecast.options import Settings
-from tilecast.server.app import Handler
+from tilecast.server.app import OnRequest, answer
 from tilecast.server.catalog import Catalog
+from tilecast.server.shortcut import Responses, Shortcut
 
 SHUTDOWN_S = 3  # how long responses in flight get to finish
 BACKLOG = 2048  # a hundred viewers open six connections each at once
@@ -61,13 +62,13 @@ def serving(folder: str | PathLike[str], **settings: Any) -> Iterator[str]:
     chosen, catalog = ServeSettings.checked(**{"port": 0} | settings), Catalog(Path(folder))
     with ExitStack() as stack:
         listener, url = stack.enter_context(_listening(chosen))
-        stack.enter_context(_answering(catalog, chosen, listener))
         for _ in range(chosen.workers - 1):
             arguments = catalog, chosen, listener
             worker = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
             worker.start()
             stack.callback(worker.join)
             stack.callback(worker.terminate)
+        stack.enter_context(_answering(catalog, chosen, listener))
         yield str(url)
 
 
@@ -87,20 +88,25 @@ def _answering(
     """From another thread."""
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 
-    async def run(handler: Handler) -> None:
-        runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=SHUTDOWN_S)
-        await runner.setup()
-        await web.SockSite(runner, listener, backlog=BACKLOG).start()
+    async def run(on_request: OnRequest | None) -> None:
+        long_way = web.Server(partial(answer, catalog, on_request), access_log=None)
+        held: set[asyncio.Transport] = set()
+        short_way = partial(Shortcut, Responses(catalog, settings.cache_mb << 20), long_way, held)
+        protocol = long_way if on_request else short_way
+        server = await loop.create_server(protocol, sock=listener, backlog=BACKLOG)
         await stop.wait()
-        await runner.cleanup()
+        server.close()
+        for transport in list(held):
+            transport.close()  # once what was written to it has gone
+        await asyncio.sleep(0)
+        long_way.pre_shutdown()
+        await long_way.shutdown(SHUTDOWN_S)
 
     with ExitStack() as stack:
         stack.callback(loop.close)
         log = settings.cmcd_log and stack.enter_context(settings.cmcd_log.open("ab", buffering=0))
-        handler = Handler(
-            catalog, settings.cache_mb << 20, partial(_log_cmcd, log) if log else None
-        )
-        thread = threading.Thread(target=loop.run_until_complete, args=[run(handler)], daemon=True)
+        work = run(partial(_log_cmcd, log) if log else None)
+        thread = threading.Thread(target=loop.run_until_complete, args=[work], daemon=True)
         thread.start()
         stack.callback(thread.join)
         stack.callback(loop.call_soon_threadsafe, stop.set)

@@ -105,7 +105,7 @@ def test_the_fallback_is_a_quarter_of_the_width(package):
         ("package.json", b'"format": 1', b'"format": 2', "Upgrade Tilecast"),
         ("package.json", b'"frames": 3', b'"frames": 4', "not of the same package"),
         ("manifest.mpd", b'media="media-', b'media="../media-', "not of the same package"),
-        ("manifest.mpd", b"</MPD>", b"", "not the MPD of a Tilecast package"),
+        ("manifest.mpd", b"</MPD>", b"", "not an MPD, or is damaged"),
     ],
 )
 def test_an_altered_package_is_refused(tmp_path, name, old, new, cause):

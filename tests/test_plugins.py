@@ -70,11 +70,19 @@ def test_a_class_in_a_file_plays_and_an_edit_counts_at_once(play, tmp_path):
     assert set(play(policy="my.py:Flat").segments[3].qps) == {27}
 
 
+def test_two_plugins_each_get_their_own_helper_of_one_name(play, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "my.py").write_text(SOURCE)
+    (other / "beside.py").write_text("QUALITY = 4")
+    found = [play(policy=f"{folder}my.py:Flat").segments[3].qps[0] for folder in ("", "other/", "")]
+    assert found == [32, 42, 32]
+
+
 def test_an_entry_point_is_found_by_its_name(play, tmp_path):
     (installed := tmp_path / "mine-1.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: mine\nVersion: 1")
     (installed / "entry_points.txt").write_text("[tilecast.policies]\nflat = my:Flat")
-    sys.path.append(str(tmp_path))
+    sys.path.insert(0, str(tmp_path))
     assert set(play(policy="flat").segments[3].qps) == {32}
 
 

@@ -147,7 +147,7 @@ def test_a_heatmap_gives_each_tile_its_likeliest_cell():
 
 def test_the_shipped_models_are_small_and_saw_no_test_viewer():
     paths = list((ROOT / "predictors" / "weights").glob("*.onnx"))
-    assert len(paths) == 8
+    assert len(paths) == 11
     assert sum(path.stat().st_size for path in paths) < 10e6
     test_viewers = set(Split.read("shipped").viewers["test"])
     for path in paths:

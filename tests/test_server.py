@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from http.client import HTTPConnection
 from urllib.parse import quote, urlsplit
 
@@ -133,9 +134,9 @@ def test_the_command_listens_on_loopback_and_stops_cleanly(package, stop):
 
 def test_a_tile_from_memory_has_the_headers_of_one_from_disk(package):
     path, body = first(package, "*.m4s")
-    with tilecast.serving(package, cache_mb=0) as uncached, tilecast.serving(package) as url:
+    with tilecast.serving(package) as url:
         *_, remembered = (get(url, path) for _ in range(2))
-        from_disk = get(uncached, path)
+        from_disk = get(url, path, X_Unusual="1")
         assert get(url, path, If_None_Match=remembered.headers["ETag"]).status == 304
     assert remembered.body == body
     del remembered.headers["Date"], from_disk.headers["Date"]
@@ -151,3 +152,22 @@ def test_the_cache_forgets_the_oldest_tiles(package, tmp_path):
             assert get(url, name).status == 200
             path.unlink()
         assert [get(url, name).status for name in (names[0], names[-1])] == [404, 200]
+
+
+def test_one_connection_may_mix_plain_requests_with_others(package, url):
+    path, body = first(package, "*.m4s")
+    connection, found = HTTPConnection(urlsplit(url).netloc), []
+    for headers in ({}, {}, {"Range": "bytes=0-9"}, {}):
+        connection.request("GET", path, headers=headers)
+        found.append(connection.getresponse().read())
+    connection.close()
+    assert found == [body, body, body[:10], body]
+
+
+def test_a_request_that_comes_in_pieces_is_answered(package, url):
+    path, body = first(package, "*.m4s")
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection:
+        for piece in (f"GET {path} HTTP/1.1\r\nHo", "st: a\r\nConnection: close\r\n\r\n"):
+            connection.sendall(piece.encode())
+            time.sleep(0.05)
+        assert connection.makefile("rb").read().endswith(body)

@@ -15,6 +15,8 @@ from typing import Any, Self
 
 from tilecast.errors import InputError, RunError
 
+_folders: set[Path] = set()  # that plug-ins were loaded from
+
 
 def name_of(choice: object) -> str:
     if isinstance(choice, str | PathLike):
@@ -116,17 +118,24 @@ def _imports(source: bytes, file_name: str) -> list[str]:
 @cache
 def _module(files: tuple[tuple[Path, bytes], ...]) -> ModuleType:
     """Run once for each content, so that an edit counts at once in a notebook or on a worker."""
-    (path, source), *beside = files
-    stale = {str(file) for file, _ in beside}
+    path, source = files[0]
+    # Another plug-in's folder may have a helper of the same name, or this one's may have changed.
+    _folders.add(folder := path.parent)
+    names = {file.relative_to(folder).parts[0].removesuffix(".py") for file, _ in files[1:]}
     for name, loaded in list(sys.modules.items()):
-        if getattr(loaded, "__dict__", {}).get("__file__") in stale:
+        home = Path(getattr(loaded, "__dict__", {}).get("__file__") or "")
+        if name.partition(".")[0] in names and not _folders.isdisjoint(home.parents):
             del sys.modules[name]
     module = ModuleType(f"tilecast_plugin_{abs(hash(files))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look for it there
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the files beside it, and last, to shadow nothing
-    exec(compile(source, path, "exec"), module.__dict__)
+    sys.path.insert(0, str(folder))
+    try:
+        exec(compile(source, path, "exec"), module.__dict__)
+    finally:
+        sys.path.remove(str(folder))
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))  # for later imports, and last, to shadow nothing
     return module
 
 

@@ -14,7 +14,9 @@ MOST_FIGURES = 2  # of the first measures, which are the main ones
 def sections(stored: Evaluations) -> Iterator[Section]:
     first = stored.entries[0]
     notes = dict.fromkeys(note for each in stored.entries for note in each.notes)
-    section = Section(f"By {stored.by}, on {first.traces} traces of {first.viewers} viewers", list(notes))
+    section = Section(
+        f"By {stored.by}, on {first.traces} traces of {first.viewers} viewers", list(notes)
+    )
     for measure, by_label in first.measures.items():
         name, labels = measure.replace("_", "-"), list(by_label)
         found = {each.title: _estimates(each, measure) for each in stored.entries}

@@ -31,7 +31,7 @@ from tilecast.progress import Progress, silent
 from tilecast.traces.read import Source
 from tilecast.workers import default_jobs, in_parallel
 
-LARGEST_BATCH = 100  # sessions; a kill loses at most one batch on each worker
+LARGEST_BATCH = 400  # sessions; a kill loses at most one batch on each worker
 WORKER_BYTES = 600 << 20
 # A summary's own: they differ between runs, or say nothing in a sweep.
 _LEFT_OUT = ("key", "format", "wall_s", "complete", "driver")
@@ -89,7 +89,7 @@ def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress:
         for viewing in viewings:
             missing = (job for job, _ in grid.sessions(viewing) if not journal.is_done(job.key))
             waiting = iter(list(missing))
-            while batch := list(islice(waiting, min(LARGEST_BATCH, left // (2 * jobs) + 4))):
+            while batch := list(islice(waiting, min(LARGEST_BATCH, left // jobs + 8))):
                 left -= len(batch)
                 yield worker.Batch(this_run, viewing.package.source, viewing.head.source, batch)
 
