@@ -35,9 +35,8 @@ def ffmpeg_command(folder, source):
     def viewport(name):
         (folder / f"{name}.txt").write_text("\n".join(lines).replace("NAME", name))
         lens = f"e:flat:h_fov=100:v_fov=100:w={side}:h={side}:interp=near:reset_rot=1"
-        return (
-            f"setpts=PTS-STARTPTS,extractplanes=y,sendcmd=f={name}.txt,v360@{name}={lens}[{name}]"
-        )
+        luma = "setpts=PTS-STARTPTS,format=yuv420p,extractplanes=y"
+        return f"{luma},sendcmd=f={name}.txt,v360@{name}={lens}[{name}]"
 
     to_erp = f"v360=eac:e:w={width}:h={height}," if recipe.projection == "eac" else ""
     layout = "|".join(f"{each.x}_{each.y}" for each in regions)

@@ -73,7 +73,6 @@ def main():
         for policy, links in ((ILP, 150), (EXPECTED, 60)):
             for jobs in (1, 2):
                 report("Rhino", rhino, heads, np.geomspace(700, 4000, links), policy, jobs)
-        report("Rhino", rhino, heads, [2000], EXPECTED, 1)
     if "sessions" in arguments.study:
         report("Rhino", rhino, heads, np.linspace(700, 4000, 1430), ILP, 2)
     if "length" in arguments.study:

@@ -54,7 +54,7 @@ class BySegment(Planner):
             return False
         while self._queue and self._link.free:
             self._buffer.send(self._queue.popleft())
-        return self._has_decided and any(each.region is not None for each in self._buffer.open)
+        return bool(self._queue) or any(each.region is not None for each in self._buffer.open)
 
     def drop(self, segment: int) -> None:
         self._dropped = segment

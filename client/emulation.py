@@ -58,9 +58,9 @@ class Emulation:
 
     def advance(self, to_s: float) -> Iterator[tuple[int, Action]]:
         """Run up to a time. Each event happens at its own moment, however late this is called."""
-        link = self.link
+        link, first = self.link, self.players[0]
         while self._playing:
-            ended = link.advance(min(to_s, self._wake_s()))
+            ended = link.advance(min(to_s, self._wake_s() if self._ports else first.wake_s))
             for viewer, own in self._concerned(ended) if self._ports else ((0, ended),):
                 player, view = self.players[viewer], self._views[viewer]
                 if player.receive(own):
@@ -80,7 +80,7 @@ class Emulation:
                 return
 
     def _wake_s(self) -> float:
-        return min(each.wake_s for each in self.players) if self._ports else self.players[0].wake_s
+        return min(each.wake_s for each in self.players)
 
     def _concerned(self, ended: _Ended) -> Iterable[tuple[int, _Ended]]:
         """The viewers whose transfers have ended, or whose time has come."""

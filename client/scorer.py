@@ -39,10 +39,18 @@ class Scorer:
         """Which of the showings fills each tile in each frame. Shape: [frames, tiles]."""
         manifest = self._package.manifest
         frames, tiles = len(manifest.timeline.frames_of(played.segment)), len(manifest.grid)
-        showing, picture = np.empty((frames, tiles), int), manifest.grid.picture
+        at_first, late, picture = [0] * tiles, [], manifest.grid.picture
         for index, (fetch, from_frame) in enumerate(played.shown):
-            is_whole = fetch.stream is None or fetch.stream.region == picture
-            showing[from_frame:, slice(None) if is_whole else fetch.region] = index
+            is_whole = fetch.region is None or (fetch.stream and fetch.stream.region == picture)
+            if from_frame:
+                late.append((from_frame, slice(None) if is_whole else fetch.region, index))
+            elif is_whole:
+                at_first = [index] * tiles
+            else:
+                at_first[fetch.region or 0] = index
+        showing = np.array([at_first]).repeat(frames, axis=0)
+        for from_frame, place, index in late:
+            showing[from_frame:, place] = index
         return showing
 
     def missing_table(self, segment: int) -> str | None:

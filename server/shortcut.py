@@ -1,7 +1,7 @@
 """The short way for a plain GET of a file, which is nearly all that a player sends.
 
-aiohttp spends 50 µs on a request. This answers from memory in a quarter of that. At the first
-request that is anything but plain, it hands the connection to aiohttp for good.
+It answers from memory, in about a quarter of the time that aiohttp needs. At the first request
+that is anything but plain, it hands the connection to aiohttp for good.
 """
 
 import asyncio

@@ -78,7 +78,8 @@ def test_two_plugins_each_get_their_own_helper_of_one_name(play, tmp_path):
     assert found == [32, 42, 32]
 
 
-def test_an_entry_point_is_found_by_its_name(play, tmp_path):
+def test_an_entry_point_is_found_by_its_name(play, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "beside", raising=False)
     (installed := tmp_path / "mine-1.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: mine\nVersion: 1")
     (installed / "entry_points.txt").write_text("[tilecast.policies]\nflat = my:Flat")

@@ -185,7 +185,7 @@ def test_streaming_a_training_viewer_is_flagged_under_any_name(package, rhino_he
 def test_streaming_says_when_hsmf_has_no_maps_and_charges_for_a_crowd(package, tmp_path):
     for viewer in range(4):
         write_head(tmp_path / f"{viewer}.csv", TIMES_S, 40 * np.sin(TIMES_S + viewer))
-    session = {"head": tmp_path / "0.csv", "bandwidth": "200k"}
+    session = {"head": tmp_path / "0.csv", "bandwidth": "200k", "policy": "ilp"}
     alone = tilecast.stream(package, predictor="hsmf", **session).summary
     together = tilecast.stream(package, crowd=tmp_path, out=tmp_path / "run", **session).summary
     assert "ran as hnet" in alone.notes[0]

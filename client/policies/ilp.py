@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
-from tilecast.arrays import Ints
+import numpy as np
+
+from tilecast.arrays import Floats, Ints
 from tilecast.client.policies.interface import Policy, Situation
 from tilecast.delivery.allocation import Allocation, tile_weights
+from tilecast.sphere.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,19 @@ class Ilp(Policy):
     solve: Callable[[Allocation], Ints]
 
     def choose(self, situation: Situation) -> Ints:
+        weights, factors = _geometry(situation.in_view().tobytes(), situation.grid)
         return self.solve(
             Allocation(
-                weights=tile_weights(situation.in_view().reshape(situation.grid.shape)),
-                distortion=situation.mse * situation.grid.sphere_factors()[:, None],
+                weights=weights,
+                distortion=situation.mse * factors,
                 size_bytes=situation.size_bytes,
                 budget_bytes=situation.budget_bytes,
                 nu=self.nu,
             )
         )
+
+
+@lru_cache(maxsize=4096)  # few sets of tiles are ever in view
+def _geometry(in_view: bytes, grid: Grid) -> tuple[Floats, Floats]:
+    weights = tile_weights(np.frombuffer(in_view, bool).reshape(grid.shape))
+    return weights, grid.sphere_factors()[:, None]

@@ -20,40 +20,36 @@ class BandwidthTrace:
 
     @property
     def duration_s(self) -> float:
-        return self._edges_s[-1]
+        return self._periods[0][-1]
 
     @property
     def mean_bps(self) -> float:
-        return self._carried_bits[-1] / self.duration_s
+        return self._periods[1][-1] / self.duration_s
 
     def scaled(self, factor: float) -> "BandwidthTrace":
         return replace(self, rates_bps=self.rates_bps * factor)
 
     def bits_by(self, time_s: float) -> float:
         """A running count of what the link could have carried. Only its differences matter."""
-        laps, within_s = divmod(time_s + self.offset_s, self.duration_s)
-        period = bisect_right(self._edges_s, within_s) - 1
-        partial_bits = (within_s - self._edges_s[period]) * self._rates_bps[period]
-        return laps * self._carried_bits[-1] + self._carried_bits[period] + partial_bits
+        edges_s, carried_bits, rates_bps = self._periods
+        laps, within_s = divmod(time_s + self.offset_s, edges_s[-1])
+        period = bisect_right(edges_s, within_s) - 1
+        partial_bits = (within_s - edges_s[period]) * rates_bps[period]
+        return laps * carried_bits[-1] + carried_bits[period] + partial_bits
 
     def time_of(self, bits: float) -> float:
         """The earliest time at which `bits_by` reaches a count."""
-        laps, within_bits = divmod(bits, self._carried_bits[-1])
+        edges_s, carried_bits, rates_bps = self._periods
+        laps, within_bits = divmod(bits, carried_bits[-1])
         if within_bits == 0:
-            laps, within_bits = laps - 1, self._carried_bits[-1]
-        period = bisect_left(self._carried_bits, within_bits) - 1
-        partial_s = (within_bits - self._carried_bits[period]) / self._rates_bps[period]
-        return laps * self.duration_s + self._edges_s[period] + partial_s - self.offset_s
-
-    # Lists, since the link asks for one value at a time.
-    @cached_property
-    def _edges_s(self) -> list[float]:
-        return [0.0, *np.cumsum(self.durations_s).tolist()]
+            laps, within_bits = laps - 1, carried_bits[-1]
+        period = bisect_left(carried_bits, within_bits) - 1
+        partial_s = (within_bits - carried_bits[period]) / rates_bps[period]
+        return laps * edges_s[-1] + edges_s[period] + partial_s - self.offset_s
 
     @cached_property
-    def _carried_bits(self) -> list[float]:
-        return [0.0, *np.cumsum(self.durations_s * self.rates_bps).tolist()]
-
-    @cached_property
-    def _rates_bps(self) -> list[float]:
-        return self.rates_bps.tolist()
+    def _periods(self) -> tuple[list[float], list[float], list[float]]:
+        """Edges, the bits by each, and rates. Lists, since the link reads one value at a time."""
+        edges_s = [0.0, *np.cumsum(self.durations_s).tolist()]
+        carried_bits = [0.0, *np.cumsum(self.durations_s * self.rates_bps).tolist()]
+        return edges_s, carried_bits, self.rates_bps.tolist()
