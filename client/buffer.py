@@ -121,7 +121,8 @@ class Buffer:
         if fetch.region is not None:
             before = self.held.item(fetch.segment, fetch.region)
             shelf.regions_held += before == self._none
-            self.held[fetch.segment, fetch.region] = min(before, fetch.quality)
+            if fetch.quality < before:
+                self.held[fetch.segment, fetch.region] = fetch.quality
         elif fetch.stream:
             shelf.has_fallback = True
         else:
@@ -141,4 +142,5 @@ class Buffer:
         return shelf.has_fallback or shelf.regions_held == self._regions
 
     def left_bytes(self, fetch: Fetch) -> float:
-        return max(0.0, (fetch.size_bytes or 0) - self.link.received_bytes(fetch))
+        left_bytes = (fetch.size_bytes or 0) - self.link.received_bytes(fetch)
+        return left_bytes if left_bytes > 0 else 0.0

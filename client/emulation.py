@@ -19,7 +19,9 @@ _Ended = list[tuple[Fetch, int]]
 class Emulation:
     """Several sessions share the first one's link. Each action comes with its viewer's number."""
 
-    def __init__(self, sessions: Sequence[Session]) -> None:
+    def __init__(self, sessions: Sequence[Session], by_size: bool = False) -> None:
+        """`by_size`: a file whose size is listed crosses the link, and the driver is not asked."""
+        self._by_size = by_size
         first, connections = sessions[0], sessions[0].settings.connections
         self.link: Carrier[Fetch] = (
             Link(first.capacity, first.rtt_s, connections, first.header_bytes)
@@ -72,7 +74,9 @@ class Emulation:
                 for fetch in sent:
                     if self._ports:
                         self._owners[fetch] = viewer
-                    if fetch.body is None:
+                    if self._by_size and fetch.size_bytes:
+                        link.answer(fetch, fetch.size_bytes - link.header_bytes)
+                    elif fetch.body is None:
                         yield viewer, fetch
                     else:
                         self.answer(fetch, fetch.body)

@@ -60,11 +60,10 @@ class Scorer:
         return self._package.recipe.errors_path(segment)
 
     def load(self, segment: int, table: bytes) -> None:
+        """It may be called from another thread."""
         assert isinstance(self._package, Package)
         recipe, manifest = self._package.recipe, self._package.manifest
         errors = Errors.parse(table, recipe, manifest, segment)
-        if not self._is_shared:
-            self._viewed.clear()
         self._viewed[segment] = ViewedErrors.reduce(
             errors, recipe, self.angles_rad(segment), self._view
         )
@@ -77,8 +76,10 @@ class Scorer:
         """None if the segment's table is not loaded."""
         if (viewed := self._viewed.get(played.segment)) is None:
             return None
+        if not self._is_shared:
+            del self._viewed[played.segment]
         manifest = self._package.manifest
-        fetches = [each.fetch for each in played.shown]
+        fetches = [fetch for fetch, _ in played.shown]
         layers = np.array([manifest.layer_of[each.stream.id] for each in fetches if each.stream])
         shares = np.bincount(showing.ravel(), viewed.in_view.ravel(), len(fetches)).tolist()
         media_bytes = sum(each.charged_bytes for each in played.fetched if each.stream)

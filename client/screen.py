@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from tilecast.client.buffer import Fetch
 from tilecast.client.playback import INSTANT_S
 from tilecast.client.session import Session
 
-
-class Showing(NamedTuple):
-    fetch: Fetch
-    from_frame: int  # of the segment
+Showing = tuple[Fetch, int]
+"""A stream, and the frame of the segment from which it shows."""
 
 
 def showings(
@@ -28,7 +25,7 @@ def showings(
         if fetch.stream is None or fetch.is_abandoned:
             continue
         if fetch.region is None:
-            fallback.append(Showing(fetch, 0))
+            fallback.append((fetch, 0))
         elif fetch.ended_s > start_s + INSTANT_S:
             late.append(fetch)
         elif fetch.region not in on_time or fetch.quality < on_time[fetch.region].quality:
@@ -40,7 +37,7 @@ def showings(
         best = sorted(gains, key=gains.__getitem__, reverse=True)[: session.tile_decoders]
         on_time = {tile: on_time[tile] for tile in best}
 
-    shown = [Showing(on_time[region], 0) for region in sorted(on_time)]
+    shown = [(on_time[region], 0) for region in sorted(on_time)]
     if len(on_time) == len(session.menu.ladders):
         fallback = []
     best_of: dict[int | None, int] = {region: each.quality for region, each in on_time.items()}
@@ -50,5 +47,5 @@ def showings(
         is_better = fetch.quality < best_of.get(fetch.region, math.inf)
         if is_better and from_frame < len(frames) and len(shown) < session.tile_decoders:
             best_of[fetch.region] = fetch.quality
-            shown.append(Showing(fetch, from_frame))
+            shown.append((fetch, from_frame))
     return fallback + shown

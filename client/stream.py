@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from tilecast.client import virtual
 from tilecast.client.recorder import OnSegment, Recorder
 from tilecast.client.results import Run
@@ -46,7 +48,8 @@ def stream(
             )
         )
     chosen = StreamSettings.checked(**settings)
-    return stream_on(Stage(open_files(Path(package)), head), bandwidth, chosen, out, on_segment)
+    with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
+        return stream_on(Stage(open_files(Path(package)), head), bandwidth, chosen, out, on_segment)
 
 
 def stream_on(

@@ -1,8 +1,11 @@
 """The virtual-time driver: files come from a folder, and the clock jumps from event to event."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 
 from tilecast.client.algorithms import make_policy
 from tilecast.client.buffer import Fetch
@@ -15,29 +18,37 @@ from tilecast.client.session import Session
 from tilecast.client.settings import POLICIES
 from tilecast.client.stage import Stage
 
+TABLES_AHEAD = 16
+
 
 def play(stage: Stage, sessions: Sequence[Session], recorders: Sequence[Recorder]) -> None:
     """Sessions of one package, behind one link."""
-    emulation = Emulation(sessions)
-    for viewer, action in play_on(stage, emulation):
-        if isinstance(action, Played):
-            recorders[viewer].scorer.ensure(action.segment, stage.files.read)
-            recorders[viewer].add(action)
-        elif isinstance(policy := sessions[viewer].policy, Policy):
-            emulation.players[viewer].decide(policy.choose(action))
+    # Many sessions keep no media, and a manifest alone has none. Their sizes are enough.
+    emulation = Emulation(sessions, by_size=stage.is_shared or not stage.files.has_media)
+    read = stage.files.read
+    # A session with tables of its own spends half its time on them, so another core reads ahead.
+    unread = iter(() if stage.is_shared else sessions[0].viewer.segments)
+    with ThreadPoolExecutor(1) as reader:
+        readings = (reader.submit(recorders[0].scorer.ensure, each, read) for each in unread)
+        ahead = deque(islice(readings, TABLES_AHEAD))
+        for viewer, action in play_on(stage, emulation):
+            if isinstance(action, Played):
+                if ahead:
+                    ahead.extend(islice(readings, 1))
+                    ahead.popleft().result()
+                recorders[viewer].scorer.ensure(action.segment, read)
+                recorders[viewer].add(action)
+            elif isinstance(policy := sessions[viewer].policy, Policy):
+                emulation.players[viewer].decide(policy.choose(action))
 
 
 def play_on(stage: Stage, emulation: Emulation) -> Iterator[tuple[int, Situation | Played]]:
     """To the end. Each `Situation` needs its answer before the next action is taken."""
-    # Many sessions keep no media, and a manifest alone has none. Their sizes are enough.
-    link, by_size = emulation.link, stage.is_shared or not stage.files.has_media
     for viewer, action in emulation.advance(math.inf):
-        if not isinstance(action, Fetch):
-            yield viewer, action
-        elif by_size and action.size_bytes:
-            link.answer(action, action.size_bytes - link.header_bytes)
-        else:
+        if isinstance(action, Fetch):
             emulation.answer(action, stage.files.read(action.path))
+        else:
+            yield viewer, action
 
 
 def rehearse(session: Session, to_the_end: bool = False) -> None:

@@ -21,6 +21,7 @@ import loky
 import psutil
 
 from tilecast.errors import InputError, RunError
+from tilecast.process import take_over
 
 CLUSTER_WAIT_S = 20
 
@@ -97,6 +98,7 @@ def _results(
 def _follow(parent_pid: int) -> None:
     """Leave Ctrl-C to the parent, and don't outlive it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    take_over()
 
     def exit_after_parent() -> None:
         psutil.Process(parent_pid).wait()

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from tilecast.cli.parser import Parser
 from tilecast.errors import InputError, RunError
+from tilecast.process import take_over
 
 # Each is a module here, imported only when it is run.
 COMMANDS = {
@@ -25,6 +26,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        take_over()
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except InputError as error:

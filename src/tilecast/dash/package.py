@@ -34,8 +34,11 @@ def locate(folder: Path, name: str) -> Path | None:
     """The package's file of that name, unless it is absent, a stranger, or a link to one."""
     if not _MEMBER.fullmatch(name):
         return None
-    path = folder.resolve() / name
-    return path if path.resolve() == path and path.is_file() else None
+    path = folder
+    for part in name.split("/"):
+        if (path := path / part).is_symlink():
+            return None
+    return path if path.is_file() else None
 
 
 @dataclass(frozen=True)

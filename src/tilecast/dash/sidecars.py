@@ -19,6 +19,7 @@ from tilecast.errors import InputError
 # A block's MSE is one byte: 0, or steps of 0.31 dB from 0.001 to 255².
 _LEAST_MSE = 1e-3
 _MSE_STEP = np.log(255**2 / _LEAST_MSE) / 254
+_MSE_OF_CODE = np.append(0, _LEAST_MSE * np.exp(np.arange(255) * _MSE_STEP)).astype(np.float32)
 # A pattern only shares out the blocks on the viewport's edge, so steps of 0.75 dB are enough.
 _PATTERN_STEPS_PER_OCTAVE = 4
 _LEAST_PATTERN = 2**-7
@@ -104,15 +105,15 @@ class Errors:
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe, manifest: Manifest, segment: int) -> Self:
         blank, origin = cls.blank(recipe, manifest, segment), recipe.errors_path(segment)
-        changes = _unpack(data, "block_changes", blank.block_mse.shape, origin)
-        codes = np.cumsum(changes, axis=1, dtype=np.uint8)
-        steps = codes + (blank._dither() - 1)
-        pattern = _unpack(data, "pattern", blank.pattern.shape, origin)
-        return cls(
-            np.exp(steps * np.float32(_MSE_STEP)) * np.float32(_LEAST_MSE) * (codes > 0),
-            np.exp2(pattern / np.float32(_PATTERN_STEPS_PER_OCTAVE)),
-            _unpack(data, "stream_mse", blank.stream_mse.shape, origin),
-        )
+        codes = _unpack(data, "block_changes", blank.block_mse.shape, origin).astype(np.uint8)
+        for frame in range(1, codes.shape[1]):  # cumsum is far slower along a middle axis
+            codes[:, frame] += codes[:, frame - 1]
+        block_mse = _MSE_OF_CODE.take(codes)
+        block_mse *= np.exp(blank._dither() * np.float32(_MSE_STEP))
+        pattern = _unpack(data, "pattern", blank.pattern.shape, origin).astype(np.float32)
+        pattern *= math.log(2) / _PATTERN_STEPS_PER_OCTAVE
+        stream_mse = _unpack(data, "stream_mse", blank.stream_mse.shape, origin)
+        return cls(block_mse, np.exp(pattern, out=pattern), stream_mse)
 
     def _dither(self) -> Floats:
         """Each block rounds on its own scale, or a flat picture's blocks would all err alike."""

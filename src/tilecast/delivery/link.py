@@ -124,8 +124,11 @@ class Link(Carrier[Request]):
 
     @property
     def next_event_s(self) -> float:
-        timer_s = max(self._timers[0][0], self.now_s) if self._timers else math.inf
-        return min(self._next_end_s(), timer_s)
+        event_s = self._timers[0][0] if self._timers else math.inf
+        if self._flowing:
+            needed_bits = 8 * len(self._flowing) * (self._flowing[0][0] - self._served_bytes)
+            event_s = min(event_s, self._capacity.time_of(self._offered_bits + needed_bits))
+        return max(event_s, self.now_s)
 
     def advance(self, to_s: float) -> list[tuple[Request, int]]:
         ended: list[tuple[Request, int]] = []
@@ -143,7 +146,7 @@ class Link(Carrier[Request]):
                 ended.append(self._finish(heappop(flowing)[2]))
             if ended or self.now_s >= to_s:
                 return ended
-            self._flow(min(to_s, timers[0][0]) if timers else to_s)
+            self._flow(timers[0][0] if timers and timers[0][0] < to_s else to_s)
 
     def _flow(self, until_s: float) -> None:
         """Up to a time, or to the first end of a response before it."""
@@ -153,17 +156,12 @@ class Link(Carrier[Request]):
             if share_bytes > (needed_bytes := self._flowing[0][0] - self._served_bytes) - 1e-4:
                 share_bytes = needed_bytes
                 offered_bits = self._offered_bits + 8 * flows * needed_bytes
-                until_s = min(until_s, self._next_end_s())
+                if (end_s := self._capacity.time_of(offered_bits)) < until_s:
+                    until_s = end_s if end_s > self.now_s else self.now_s
             self._served_bytes += share_bytes
             self.carried_bytes += share_bytes * flows
             self.busy_s += until_s - self.now_s
         self.now_s, self._offered_bits = until_s, offered_bits
-
-    def _next_end_s(self) -> float:
-        if not self._flowing:
-            return math.inf
-        needed_bits = 8 * len(self._flowing) * (self._flowing[0][0] - self._served_bytes)
-        return max(self.now_s, self._capacity.time_of(self._offered_bits + needed_bits))
 
     def _start(self, request: Request) -> None:
         transfer = self._transfers[request]

@@ -75,7 +75,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         self._stage = self._stages[self.np_random.integers(len(self._stages))]
         bandwidth = self._bandwidths[self.np_random.integers(len(self._bandwidths))]
         self._session = session = self._stage.session("virtual", bandwidth, self._settings)
-        self._emulation = Emulation([session])
+        self._emulation = Emulation([session], by_size=True)
         self._recorder = Recorder(session, self._stage.scorer(session))
         self._actions = virtual.play_on(self._stage, self._emulation)
         self._played: dict[int, Played] = {}

@@ -83,41 +83,38 @@ class ViewedErrors:
 
     @classmethod
     def reduce(cls, errors: Errors, recipe: Recipe, angles_rad: Floats, view: Viewport) -> Self:
+        coverage = view.coverage(angles_rad, recipe.cell_grid)
+        (rows, columns), (down, across) = recipe.block_grid.shape, recipe.cells_per_block
+        ever = coverage.max(axis=0).reshape(rows, down, columns, across)
+        row, column = np.nonzero(ever.max(axis=1).max(axis=2))
+
         def by_block(cells: Floats) -> Floats:
-            return _grouped(cells, recipe.cells_per_block)
+            """Shapes: [batch, cell rows, cell columns] -> [blocks ever in view, batch, cells]."""
+            nested = cells.reshape(len(cells), rows, down, columns, across)
+            return nested[:, row, :, column].reshape(len(row), len(cells), -1)
 
-        def summed_by_tile(blocks: Floats) -> Floats:
-            nested = blocks.reshape(-1, *recipe.block_grid.shape)
-            return _grouped(nested, recipe.blocks_per_tile).sum(axis=-1, dtype=np.float64)
-
-        coverage = view.coverage(angles_rad, recipe.cell_grid).astype(np.float32)
-        covered = by_block(coverage)  # [blocks, frames, cells]
-        pattern = by_block(errors.pattern)  # [blocks, layers, cells]
+        covered, pattern = by_block(coverage), by_block(errors.pattern)
         areas = by_block(recipe.cell_grid.solid_angles()[None].astype(np.float32))
         # Scaled to a mean of 1, so that a block wholly in view counts just its own MSE.
-        pattern = pattern * (areas.sum(axis=-1, keepdims=True) / (pattern @ areas.mT))
-        weights = (covered @ pattern.mT).T  # [layers, frames, blocks]
+        pattern *= areas.sum(axis=-1, keepdims=True) / (pattern @ areas.mT)
+        parts = (covered @ pattern.mT) * errors.block_mse.T[column, row]  # [blocks, frames, layers]
 
-        seen = summed_by_tile(covered.sum(axis=-1).T).T
-        total = seen.sum(axis=1, keepdims=True)
-        error = summed_by_tile(weights * errors.block_mse.reshape(weights.shape))
-        error = error.reshape(-1, *weights.shape[:2]).transpose(2, 0, 1)
-        return cls(seen / total, error / total[..., None])
+        tiles = np.transpose([row, column]) // recipe.blocks_per_tile @ [recipe.grid[1], 1]
+        seen = np.zeros((len(recipe.tile_grid), len(coverage)))
+        error = np.zeros((len(seen), *parts.shape[1:]))
+        for tile in np.unique(tiles):
+            seen[tile] = covered[tiles == tile].sum(axis=(0, 2))
+            error[tile] = parts[tiles == tile].sum(axis=0)
+        total = seen.sum(axis=0)[:, None]
+        return cls(seen.T.copy() / total, error.swapaxes(0, 1).copy() / total[..., None])
 
     def quality_db(self, shown_layers: Ints) -> tuple[Floats, Floats]:
         """Each frame's WS-PSNR, and the deviation of its tiles' own, by their shares of the view.
 
         Shapes: [frames, tiles] -> [frames] twice.
         """
-        frames, tiles = shown_layers.shape
-        errors = self.error[np.arange(frames)[:, None], np.arange(tiles), shown_layers]
-        tiles_db = decibels(errors / np.maximum(self.in_view, 1e-30))
+        places = np.arange(0, self.error.size, self.error.shape[2]).reshape(self.in_view.shape)
+        errors = self.error.take(places + shown_layers)
+        tiles_db = decibels(errors / (self.in_view + 1e-30))
         tiles_db -= np.vecdot(self.in_view, tiles_db)[:, None]
         return decibels(errors.sum(axis=1)), np.sqrt(np.vecdot(self.in_view, tiles_db**2))
-
-
-def _grouped(values: Floats, group: tuple[int, int]) -> Floats:
-    """Shapes: [batch, rows, columns] -> [groups, batch, members of a group]."""
-    batch, rows, columns = values.shape
-    nested = values.reshape(batch, rows // group[0], group[0], columns // group[1], group[1])
-    return nested.transpose(1, 3, 0, 2, 4).reshape(-1, batch, group[0] * group[1])

@@ -23,7 +23,7 @@ def to_angles(rotation: Rotation) -> Floats:
 
 def wrap(angle_rad: Floats) -> Floats:
     """The same angle, between -π and π."""
-    return (angle_rad + np.pi) % (2 * np.pi) - np.pi
+    return angle_rad - 2 * np.pi * np.floor(angle_rad / (2 * np.pi) + 0.5)  # `%` is far slower
 
 
 def direction(angles_rad: Floats) -> Floats:

@@ -26,53 +26,31 @@ class Viewport:
     def spans(self, angles_rad: Floats, latitudes_rad: Floats) -> Floats:
         """Where each line of latitude is in view, as fractions of the picture's width.
 
-        Each of the frustum's four sides hides one arc of the line, which leaves five spans, in
-        order. Most are empty. Shapes: [poses, 3], [lines] -> [poses, lines, 5, (start, end)].
+        Shapes: [poses, 3], [lines] -> [poses, lines, 5, (start, end)]. Most spans are empty.
         """
-        sides = self._inward_normals() @ to_rotation(angles_rad).as_matrix().swapaxes(1, 2)
-        x, y, z = np.moveaxis(sides[:, None], -1, 0)
-        cosine = z * np.tan(latitudes_rad)[:, None] / np.maximum(np.hypot(x, y), 1e-300)
-        half_shown = np.arccos(np.clip(cosine, -1, 1)) / (2 * np.pi)
-        hidden_from = (np.arctan2(y, x) / (2 * np.pi) + 0.5 + half_shown) % 1
-        hidden_to = hidden_from + 1 - 2 * half_shown
+        from tilecast.sphere import footprint  # Numba is slow to load
 
-        order = np.argsort(hidden_from, axis=-1)
-        hidden_from = np.take_along_axis(hidden_from, order, axis=-1)
-        hidden_to = np.take_along_axis(hidden_to, order, axis=-1)
-        past_seam = np.maximum(hidden_to.max(axis=-1, keepdims=True) - 1, 0)
-        starts = np.maximum.accumulate(np.concatenate([past_seam, hidden_to], -1), axis=-1)
-        ends = np.concatenate([hidden_from, np.ones_like(past_seam)], -1)
-        return np.minimum(np.stack([starts, np.maximum(starts, ends)], -1), 1)
+        sides = self._inward_normals() @ to_rotation(angles_rad).as_matrix().mT
+        return footprint.spans(sides, latitudes_rad)
 
     def coverage(self, angles_rad: Floats, grid: Grid, lines: int = COVERAGE_LINES) -> Floats:
         """The solid angle of each rectangle that is in view.
 
         Shapes: [poses, 3] -> [poses, rows, columns].
         """
-        rows, columns = grid.shape
-        lines_per_row = -(-lines // rows)
+        from tilecast.sphere import footprint
+
+        lines_per_row = -(-lines // grid.shape[0])
         row_heights = np.diff(grid.y_edges)[:, None]
         within_row = (np.arange(lines_per_row) + 0.5) / lines_per_row
         y_px = np.array(grid.y_edges[:-1])[:, None] + row_heights * within_row
         latitudes = latitude_rad(y_px, grid.picture.height)
         thickness_rad = np.pi * row_heights / grid.picture.height / lines_per_row
-        # Rounded so that sums of them are exact, and what is out of view comes to exactly 0.
-        line_areas = (2 * np.pi * np.cos(latitudes) * thickness_rad + 1024).ravel() - 1024
-
-        spans = self.spans(angles_rad, latitudes.ravel())
-        pose, line, span = np.nonzero(spans[..., 1] - spans[..., 0] > 1e-12)
-        ends = spans[pose, line, span]
-        edges = np.array(grid.x_edges) / grid.picture.width
-        column = np.minimum(np.searchsorted(edges, ends, side="right") - 1, columns - 1)
-        target = ((pose * rows + line // lines_per_row)[:, None] * columns + column).ravel()
-        # A span's start switches its line on, and its end off, for whole rectangles at a time.
-        # The part of a rectangle that lies before such a switch is then put right.
-        switches = line_areas[line, None] * [1, -1]
-        steps = np.bincount(target, switches.ravel(), len(angles_rad) * rows * columns)
-        covered = np.cumsum(steps.reshape(-1, rows, columns), axis=-1, dtype=float)
-        covered *= np.diff(edges)
-        np.subtract.at(covered.reshape(-1), target, (switches * (ends - edges[column])).ravel())
-        return covered
+        return footprint.coverage(
+            self.spans(angles_rad, latitudes.ravel()),
+            2 * np.pi * np.cos(latitudes) * thickness_rad,
+            np.array(grid.x_edges) / grid.picture.width,
+        )
 
     def share_within(self, angles_rad: Floats, other: "Viewport", other_rad: Floats) -> Floats:
         """How much of this screen lies inside another frustum. Shapes: [poses, 3] -> [poses]."""

@@ -4,7 +4,6 @@ import math
 import re
 
 import numpy as np
-from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
 from tilecast.arrays import Floats
@@ -70,6 +69,8 @@ def read_wu(table: Table) -> HeadTrace:
     # The first rows may still carry the time of the video before.
     restarts = np.flatnonzero(np.diff(playback_s[:500]) < -0.2)
     kept = slice(restarts[-1] + 1 if len(restarts) else 0, None)
+    from scipy.ndimage import median_filter  # slow to load, and no other format needs it
+
     lag_s = median_filter((playback_s - clock_s)[kept], size=901, mode="reflect")
     times_s = np.maximum.accumulate(clock_s[kept] + lag_s)
     if not times_s[-1] > times_s[0] or np.median(abs(times_s - playback_s[kept])) > 0.1:
