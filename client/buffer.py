@@ -65,7 +65,7 @@ class Shelf:
 class Buffer:
     def __init__(self, session: Session, link: Connections[Fetch]) -> None:
         self._menu, self._header_bytes = session.menu, session.header_bytes
-        self._spell = (0.0, 0.0)  # when the link last became busy, and its count of bytes then
+        self._spell = (0.0, 0.0, 0.0)  # the link's clock and counts when it last became busy
         self._unended = 0
         self._bases, self._timeline = session.package.manifest.bases, session.timeline
         self.extras: deque[Fetch] = deque()  # what no policy asks for, and goes first
@@ -85,7 +85,7 @@ class Buffer:
 
     def send(self, fetch: Fetch) -> None:
         if not self._unended:
-            self._spell = self.link.now_s, self.link.carried_bytes
+            self._spell = self.link.now_s, self.link.carried_bytes, self.link.busy_s
         self._unended += 1
         shelf = self.shelves[fetch.segment]
         shelf.unended += 1
@@ -131,9 +131,10 @@ class Buffer:
     def measure(self) -> None:
         """Tell the meter of the busy spell so far."""
         if self._unended:
-            since_s, before_bytes = self._spell
-            self._spell = self.link.now_s, self.link.carried_bytes
-            self.meter.add(since_s, self.link.now_s, self.link.carried_bytes - before_bytes)
+            link, (since_s, before_bytes, before_s) = self.link, self._spell
+            self._spell = link.now_s, link.carried_bytes, link.busy_s
+            added = link.carried_bytes - before_bytes, link.busy_s - before_s
+            self.meter.add(since_s, link.now_s, *added)
 
     def is_playable(self, segment: int) -> bool:
         shelf = self.shelves.get(segment)

@@ -148,7 +148,8 @@ class BySegment(Planner):
         skipped = situation.size_bytes.shape[1] - 1
         if self._session.tile_decoders >= len(qualities):
             return qualities
-        ranked = np.argsort(np.where(qualities == skipped, 1, -situation.shares()), kind="stable")
+        shares = situation.shares() if len(qualities) > 1 else 1  # the whole picture has it all
+        ranked = np.argsort(np.where(qualities == skipped, 1, -shares), kind="stable")
         qualities = qualities.copy()
         qualities[ranked[self._session.tile_decoders :]] = skipped
         return qualities

@@ -139,7 +139,7 @@ class _Driver:
         else:
             self._lost.discard(stream)
             fetch.body = body if recorder.keeps_media else None
-            self._results.put_nowait(partial(emulation.link.answer, fetch, len(body)))
+            self._results.put_nowait(partial(emulation.link.answer, fetch, asking.crossed_bytes))
         del self._fetching[fetch]
 
     def _give_up(self, viewer: int, fetch: Fetch, error: LostError) -> None:

@@ -7,44 +7,47 @@ from tilecast.delivery.link import Connections
 
 
 class ThroughputMeter:
-    """The mean rate over the recent time in which any transfer was open, round trips included.
+    """The link's mean rate over recent spells in which any transfer was open.
 
-    Parallel requests share the link, so to time each by itself would understate it.
+    Parallel requests share the link, so to time each by itself would understate it. So would the
+    round trips in which nothing flowed, which are left out.
     """
+
+    LEAST_FLOWING_SHARE = 0.01  # a response that comes all at once did not come infinitely fast
 
     def __init__(self, window_s: float) -> None:
         self._window_s = window_s
-        self._spells: deque[tuple[float, float, float]] = deque()
+        self._spells: deque[tuple[float, float, float, float]] = deque()
         self._unsampled_bits = self._unsampled_s = 0.0
 
-    def add(self, start_s: float, end_s: float, size_bytes: float) -> None:
-        """Record a busy spell."""
+    def add(self, start_s: float, end_s: float, size_bytes: float, flowing_s: float) -> None:
         start_s = min(start_s, end_s - 1e-6)
-        self._spells.append((start_s, end_s, size_bytes))
+        self._spells.append((start_s, end_s, size_bytes, flowing_s))
         self._unsampled_bits += 8 * size_bytes
         self._unsampled_s += end_s - start_s
         while self._spells[0][1] <= end_s - self._window_s:
             self._spells.popleft()
 
     def sample_bps(self) -> float:
-        """The rate since this was last asked."""
-        bits, busy_s = self._unsampled_bits, self._unsampled_s
+        """What was downloaded since this was last asked, over its time with the round trips."""
+        bits, open_s = self._unsampled_bits, self._unsampled_s
         self._unsampled_bits = self._unsampled_s = 0.0
-        return bits / busy_s if busy_s else self.rate_bps
+        return bits / open_s if open_s else self.rate_bps
 
     @property
     def rate_bps(self) -> float:
         since_s = self._spells[-1][1] - self._window_s
-        bits = busy_s = 0.0
-        for start_s, end_s, size_bytes in self._spells:
+        bits = busy_s = open_s = 0.0
+        for start_s, end_s, size_bytes, flowing_s in self._spells:
             counted_s = end_s - max(start_s, since_s)
             bits += 8 * size_bytes * counted_s / (end_s - start_s)
-            busy_s += counted_s
-        return bits / busy_s
+            busy_s += flowing_s * counted_s / (end_s - start_s)
+            open_s += counted_s
+        return bits / max(busy_s, self.LEAST_FLOWING_SHARE * open_s)
 
 
 class CapacityGauge:
-    """The recent rate while responses were flowing. A scheduler reckons round trips apart."""
+    """The same over the last few tenths of a second, for a scheduler."""
 
     HALF_LIFE_S = 0.15
     LEAST_BPS = 1000.0

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from yarl import URL
@@ -18,6 +19,7 @@ from tilecast.errors import InputError, RunError
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=4, sock_read=4)
 TRIES = 5  # of one file; a stalled response uses up three
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 1.0
+LONGEST_RETRY_AFTER_S = 4.0
 PATIENCE_S = 20.0  # of nothing but failures, before the server counts as gone
 MAX_BODY_BYTES = 512 << 20
 
@@ -26,6 +28,7 @@ class LostError(RunError):
     """This file can't be had, though others may."""
 
     tries = 1
+    pause_s = 0.0  # that the server asked for
 
 
 class NotFoundError(LostError):
@@ -38,6 +41,7 @@ class StalledError(LostError):
 
 class UnreachableError(RunError):
     tries = 0
+    pause_s = 0.0
 
 
 @dataclass(slots=True)
@@ -49,17 +53,34 @@ class Asking:
     headers: Mapping[str, str] = field(default_factory=dict)
     on_progress: Callable[[int], None] | None = None
     on_retry: Callable[[int], None] | None = None  # with the bytes of the body that were read
+    crossed_bytes: int = 0  # of the body, which a server may have compressed unasked
 
 
 def manifest_url(address: str) -> URL:
     """From the address of an MPD, or of the folder that holds one."""
     try:
-        url = URL(address)
+        url = _as_written(address)
     except ValueError as error:
         raise InputError(f"the URL is malformed: {error}") from None
     if not url.host:
         raise InputError("the URL names no host")
     return url if url.suffix == ".mpd" else url / MANIFEST
+
+
+def _as_written(address: str) -> URL:
+    """yarl would change the escapes in a query, which may be a signature."""
+    url, query = URL(address), quote(urlsplit(address).query, safe="%/:?&=@+,;$!*'()[]")
+    return (
+        URL(f"{url.with_query(None).with_fragment(None)}?{query}", encoded=True) if query else url
+    )
+
+
+def _refusal(url: URL, response: aiohttp.ClientResponse) -> LostError:
+    kind = NotFoundError if response.status in (403, 404) else LostError
+    error = kind(f"{public(url)} answered with HTTP {response.status}")
+    if (asked := response.headers.get("Retry-After", "")).isdecimal():
+        error.pause_s = min(float(asked), LONGEST_RETRY_AFTER_S)
+    return error
 
 
 def public(url: URL) -> str:
@@ -81,7 +102,7 @@ class RemotePackage:
             MAX_MPD_BYTES if name in (MANIFEST, RECIPE) else MAX_BODY_BYTES,
         )
         while True:
-            body = bytearray()
+            body, asking.crossed_bytes = bytearray(), 0
             try:
                 await self._attempt(url, asking, body, limit_bytes)
             except (LostError, UnreachableError) as error:
@@ -91,11 +112,12 @@ class RemotePackage:
                 tries -= error.tries
                 if tries <= 0 or not (error.tries or self._is_known):
                     raise
+                pause_s = max(pause_s, error.pause_s)
             else:
                 self._is_known, self._failing_since = True, None
                 return bytes(body)
             if asking.on_retry:
-                asking.on_retry(len(body))
+                asking.on_retry(asking.crossed_bytes)
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
 
@@ -105,7 +127,7 @@ class RemotePackage:
         if name == MANIFEST:
             return own
         try:
-            url = own.join(URL(name))
+            url = own.join(_as_written(name))
             is_own = own.user and url.origin() == own.origin()
         except ValueError:
             raise RunError("the manifest names a malformed URL") from None
@@ -118,16 +140,16 @@ class RemotePackage:
                 url, headers=asking.headers, allow_redirects=False
             ) as response:
                 if response.status != HTTPStatus.OK:
-                    kind = NotFoundError if response.status in (403, 404) else LostError
-                    raise kind(f"{public(url)} answered with HTTP {response.status}")
+                    raise _refusal(url, response)
                 async for chunk in response.content.iter_any():
                     body += chunk
                     if max(len(body), response.content_length or 0) > limit_bytes:
                         raise InputError(
                             f"{public(url)} passes the limit of {limit_bytes >> 20} MiB"
                         )
+                    asking.crossed_bytes = response.content.total_raw_bytes
                     if asking.on_progress:
-                        asking.on_progress(len(body))
+                        asking.on_progress(asking.crossed_bytes)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             cause = error.strerror or "it did not answer in time"
             if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):

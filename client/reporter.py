@@ -1,6 +1,7 @@
 """The CMCD headers (CTA-5004) of a player's requests."""
 
-import uuid
+import secrets
+from itertools import chain
 
 from tilecast.client.buffer import Fetch
 from tilecast.client.player import Player
@@ -13,7 +14,10 @@ class Reporter:
     def __init__(self, session: Session, player: Player) -> None:
         self._session = session
         self._player = player
-        self._about: dict[str, cmcd.Value] = {"sf": "d", "sid": str(uuid.uuid4()), "st": "v"}
+        self._id = secrets.token_hex(8)  # shorter than a UUID, as every request pays for it
+        manifest = session.package.manifest
+        streams = *chain(*manifest.tiles), *manifest.whole, *manifest.bases, manifest.spare
+        self._initializations = {each.initialization for each in streams if each}
         self._stalled_s = 0.0
 
     def headers(self, fetch: Fetch) -> dict[str, str]:
@@ -27,18 +31,18 @@ class Reporter:
             request["bl"] = 100 * round(playback.buffer_s(now_s) * 10)
             request["mtp"] = 100 * round(self._player.rate_bps / 1e5)
         status: dict[str, cmcd.Value] = {"bs": was_starved}
-        texts = map(cmcd.written, [self._object(fetch), request, self._about, status])
+        about: dict[str, cmcd.Value] = {"sid": self._id}
+        if fetch.path == MANIFEST:
+            about |= {"sf": "d", "st": "v"}
+        texts = map(cmcd.written, [self._object(fetch), request, about, status])
         return {name: text for name, text in zip(cmcd.HEADERS, texts, strict=True) if text}
 
     def _object(self, fetch: Fetch) -> dict[str, cmcd.Value]:
         if fetch.stream is None:
-            is_initialization = fetch.path.endswith(".mp4")
-            return {"ot": "m" if fetch.path == MANIFEST else "i" if is_initialization else "o"}
-        ladders = self._session.menu.ladders
-        best = fetch.stream if fetch.region is None else ladders[fetch.region][0]
+            kind = "i" if fetch.path in self._initializations else "o"
+            return {"ot": "m" if fetch.path == MANIFEST else kind}
         return {
             "br": round(fetch.stream.bandwidth_bps / 1000),
             "d": round(1000 * self._session.timeline.length_s(fetch.segment)),
             "ot": "v",
-            "tb": round(best.bandwidth_bps / 1000),
         }

@@ -87,7 +87,7 @@ class StreamSettings(Settings):
     """ilp: stop after this many nodes"""
     solver_time_s: float = Field(0.5, gt=0)
     """ilp: stop after this many seconds, over HTTP only"""
-    cmcd: bool = False
+    cmcd: bool = True
     """send CMCD (CTA-5004) with each request, which is charged to the link"""
     overwrite: bool = Field(False, exclude=True)
     """replace the run that is in the --out folder"""

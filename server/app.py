@@ -1,10 +1,14 @@
 """The routes: a package's files, an index page and a health check."""
 
 import asyncio
+import re
 from collections.abc import Callable
+from http import HTTPStatus
+from os import stat_result
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
 
 from tilecast.dash.package import MANIFEST, MAPS, RECIPE
 from tilecast.server.catalog import Catalog
@@ -41,6 +45,11 @@ def headers_of(file: Path) -> dict[str, str]:
     }
 
 
+def etag_of(stat: stat_result) -> str:
+    """As aiohttp writes it, since it answers the requests that use one."""
+    return f'"{stat.st_mtime_ns:x}-{stat.st_size:x}"'
+
+
 async def answer(
     catalog: Catalog, on_request: OnRequest | None, request: web.BaseRequest
 ) -> web.StreamResponse:
@@ -62,4 +71,28 @@ async def answer(
     headers = headers_of(file)
     if "Range" in request.headers:
         headers["Access-Control-Expose-Headers"] = "Content-Range"
-    return web.FileResponse(file, headers=headers)
+    return _FileResponse(file, headers=headers)
+
+
+class _FileResponse(web.FileResponse):
+    """aiohttp's, put right where it departs from RFC 9110."""
+
+    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter | None:
+        headers = request.headers.copy()
+        headers.popall("Accept-Encoding", None)  # or it would send any .gz beside the file
+        if not self._takes_range(request):
+            headers.popall("Range", None)
+        return await super().prepare(request.clone(headers=headers))
+
+    def _takes_range(self, request: web.BaseRequest) -> bool:
+        """If not, the whole file is the answer. aiohttp itself judges an If-Range with a date."""
+        is_plain = re.fullmatch(r"bytes=\d*-\d*", request.headers.get("Range", ""))
+        if not is_plain or request.method != "GET":
+            return False
+        wanted = request.headers.get("If-Range")
+        return bool(request.if_range) or wanted in (None, etag_of(self._path.stat()))
+
+    def set_status(self, status: int, reason: str | None = None) -> None:
+        super().set_status(status, reason)
+        if status >= HTTPStatus.BAD_REQUEST:
+            self.headers["Cache-Control"] = "no-store"

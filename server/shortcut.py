@@ -14,14 +14,15 @@ from functools import lru_cache
 from math import ceil
 from typing import cast
 
-from tilecast.server.app import headers_of, may_change
+from tilecast.server.app import etag_of, headers_of, may_change
 from tilecast.server.catalog import Catalog
 
 # One whole request, with no body, range, condition or change to the connection.
 _PLAIN_GET = re.compile(
     rb"GET /([\w./-]{1,255}) HTTP/1\.1\r\n"
-    rb"(?i:(?:(?:host|accept[a-z-]*|user-agent|origin|referer|cmcd-[a-z]+|sec-[a-z-]+):[ -~]{0,999}"
-    rb"|connection: keep-alive)\r\n){1,40}\r\n"
+    rb"(?i:host:[ -~]{0,999}\r\n"
+    rb"(?:(?:accept[a-z-]*|user-agent|origin|referer|cmcd-[a-z]+|sec-[a-z-]+):[ -~]{0,999}"
+    rb"|connection: keep-alive)\r\n){0,40}\r\n"
 )
 _ENTRY_BYTES = 300  # what remembering a response costs, beside its bytes
 _LARGEST_BYTES = 4 << 20
@@ -43,9 +44,8 @@ class Responses:
         if file is None or (stat := file.stat()).st_size > _LARGEST_BYTES:
             return None
         body = file.read_bytes()
-        # The validators that aiohttp gives, since it answers the requests that use them.
         headers = headers_of(file) | {
-            "Etag": f'"{stat.st_mtime_ns:x}-{stat.st_size:x}"',
+            "Etag": etag_of(stat),
             "Last-Modified": formatdate(ceil(stat.st_mtime), usegmt=True),
             "Content-Length": str(len(body)),
             "Accept-Ranges": "bytes",

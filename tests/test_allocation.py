@@ -1,5 +1,6 @@
 from itertools import product
 
+import highspy
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 import tilecast
 from tilecast.client.policies.ilp import Ilp
 from tilecast.delivery import fast
-from tilecast.delivery.allocation import Allocation, tile_weights
+from tilecast.delivery.allocation import Allocation, greedy, tile_weights
 from tilecast.delivery.deadlines import NOTHING, pack
 from tilecast.delivery.ilp import Limits, solve
 
@@ -40,6 +41,18 @@ def test_the_ilp_matches_brute_force_on_up_to_six_tiles(seed, tiles, nu, fullnes
     quick = fast.solve(problem)
     assert problem.fits(quick)
     assert nu or problem.cost(quick) == pytest.approx(best, rel=1e-3)
+
+
+def test_a_solve_is_the_same_after_other_code_has_used_highs_with_more_threads():
+    problem = random_problem(0, 32, 5, 0.4, 0.3)
+    before = problem.cost(solve(problem))
+    assert before < problem.cost(greedy(problem))
+    highspy.Highs.resetGlobalScheduler(True)
+    other = highspy.Highs()
+    other.silent()
+    other.setOptionValue("threads", 2)
+    other.minimize(other.addBinary())
+    assert problem.cost(solve(problem)) == before
 
 
 @pytest.mark.parametrize("nu", [0, 0.4, 1])

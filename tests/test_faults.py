@@ -1,13 +1,16 @@
 """Servers that misbehave. The sessions run side by side, since each waits on the real clock."""
 
 import asyncio
+import gzip
 import json
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
 from aiohttp import web
+from yarl import URL
 
 import tilecast
 from tilecast import RunError
@@ -106,8 +109,24 @@ async def test_a_passing_fault_costs_a_retry_and_no_quality(small_package):
     clean = tilecast.stream(small_package, **ILP).summary
     assert {run.summary.ws_psnr_db for run in (*runs, restarted)} == {clean.ws_psnr_db}
     assert [run.summary.retries for run in runs] == [1, 1, 1, 1, 0]
-    assert [run.summary.bytes - clean.bytes for run in runs] == [375, 375, 375, 375 + 700, 0]
+    assert [run.summary.bytes - clean.bytes for run in runs] == [475, 475, 475, 475 + 700, 0]
     assert restarted.summary.retries > 1
+
+
+async def test_a_signature_stays_whole_a_pause_is_kept_and_gzip_is_charged_as_sent(tmp_path):
+    asked, packed = [], gzip.compress(b"x" * 100_000)
+
+    async def answer(request, earlier, _):
+        asked.append((request.raw_path, time.monotonic()))
+        if not earlier:
+            return web.Response(status=503, headers={"Retry-After": "1"})
+        return web.Response(body=packed, headers={"Content-Encoding": "gzip"})
+
+    async with serving(tmp_path, answer) as url, remote.connected(URL(url), 1) as server:
+        body = await server.read("a.m4s?sig=a%2Fb%3D", asking := remote.Asking())
+    assert [path for path, _ in asked] == ["/a.m4s?sig=a%2Fb%3D"] * 2
+    assert asked[1][1] - asked[0][1] > 0.9
+    assert (len(body), asking.crossed_bytes) == (100_000, len(packed))
 
 
 async def test_something_else_is_shown_for_a_file_that_never_comes(small_package, scene, tmp_path):

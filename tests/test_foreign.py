@@ -48,6 +48,40 @@ def test_a_timeline_gives_each_segments_time(entries):
 
 
 @pytest.mark.parametrize(
+    ("attributes", "entries", "start", "names"),
+    [
+        ('duration="1" endNumber="4"', "", 0, ["1-0", "4-3"]),
+        ('duration="1"', "", 4, ["1-0", "6-5"]),
+        ("", '<S t="4" d="1" r="-1"/>', 0, ["1-4", "6-9"]),
+        ('presentationTimeOffset="104"', '<S t="100" d="1" r="-1"/>', 0, ["5-104", "14-113"]),
+        ("", '<S n="7" d="1" r="19"/>', 0, ["7-0", "16-9"]),
+        ("", '<S d="2" r="-1"/><S t="8" d="1"/>', 0, ["1-0", "5-8"]),
+    ],
+)
+def test_only_the_segments_within_the_period_are_played(attributes, entries, start, names):
+    timeline = f"<SegmentTimeline>{entries}</SegmentTimeline>" * bool(entries)
+    template = f'<SegmentTemplate media="$Number$-$Time$" {attributes}>{timeline}</SegmentTemplate>'
+    text = mpd(template, root='mediaPresentationDuration="P00Y00M00DT10.000000000000000S"')
+    manifest = read(text.replace("<Period>", f'<Period start="PT{start}S">'))
+    ends = map(manifest.tiles[0][0].segment_path, (0, manifest.timeline.segments - 1))
+    assert [url.rpartition("/")[2] for url in ends] == names
+
+
+def test_units_may_differ_the_finest_spatial_set_is_played_and_trick_modes_are_not():
+    def placed(value, extra=""):
+        return f"""<AdaptationSet>{extra}{TEMPLATE}<Representation id="{value}" bandwidth="1"/>
+        <SupplementalProperty schemeIdUri="urn:mpeg:dash:srd:2014" value="0,{value}"/>
+        </AdaptationSet>"""
+
+    trick = '<EssentialProperty schemeIdUri="http://dashif.org/guidelines/trickmode"/>'
+    others = placed("0,0,1,1,1,1") + placed("0,0,1,1,3,1,2", trick)
+    others += "".join(placed(f"{x},0,1,1,3,1,2") for x in range(3))
+    manifest = read(mpd().replace("</Period>", f"{others}</Period>"))
+    assert [ladder[0].name for ladder in manifest.tiles] == [f"{x},0,1,1,3,1,2" for x in range(3)]
+    assert manifest.whole[0].name == "0,0,1,1,1,1"
+
+
+@pytest.mark.parametrize(
     ("name", "grid", "segments", "ending"),
     [
         ("gpac_coaster2_10x5", (5, 10), 60, "_dash_track2_27.m4s"),

@@ -16,7 +16,7 @@ from tilecast.client.settings import POLICIES, RATE_RULES, StreamSettings
 from tilecast.client.stage import Stage
 from tilecast.client.stream import stream_on
 from tilecast.dash.package import PackageFolder
-from tilecast.delivery.link import HEADER_BYTES
+from tilecast.delivery.link import CMCD_BYTES, HEADER_BYTES
 from tilecast.traces.read import read_bandwidth
 
 
@@ -88,9 +88,9 @@ def test_pixels_agree_with_the_table_with_the_fallback_and_late_tiles(package, s
 
     # What was abandoned is not in the archive, and is charged all the same.
     with ZipFile(tmp_path / "run" / "received.zip") as received:
-        whole = [each.file_size + HEADER_BYTES for each in received.infolist()[1:]]
+        whole = [each.file_size + HEADER_BYTES + CMCD_BYTES for each in received.infolist()[1:]]
     assert run.summary.abandoned == run.summary.requests - len(whole) > 0
-    assert run.summary.bytes >= sum(whole) + run.summary.abandoned * HEADER_BYTES
+    assert run.summary.bytes >= sum(whole) + run.summary.abandoned * (HEADER_BYTES + CMCD_BYTES)
 
 
 class OneLateTile(tilecast.Scheduler):
@@ -162,7 +162,7 @@ def test_any_session_plays_whole_and_within_its_link(play, link, extra, **settin
     assert 0 <= summary.wasted_bytes < summary.bytes
     assert summary.fallback or summary.fallback_share == 0
     carried_bytes = read_bandwidth(link).bits_by(ends_s + settings["rtt_ms"] / 1000) / 8
-    assert summary.bytes <= carried_bytes + HEADER_BYTES * summary.abandoned + 1
+    assert summary.bytes <= carried_bytes + (HEADER_BYTES + CMCD_BYTES) * summary.abandoned + 1
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,17 @@ def test_ranges(package, url):
     assert (part.status, part.body) == (206, body[10:20])
     assert part.headers["Content-Range"] == f"bytes 10-19/{len(body)}"
     assert get(url, path, Range="bytes=-5").body == body[-5:]
-    assert get(url, path, Range=f"bytes={len(body)}-").status == 416
+    beyond = get(url, path, Range=f"bytes={len(body)}-")
+    assert (beyond.status, beyond.headers["Cache-Control"]) == (416, "no-store")
+    assert get(url, path, Range="bytes=0-1", If_Range=part.headers["ETag"]).body == body[:2]
+
+
+def test_a_range_that_is_stale_or_not_understood_gets_the_whole_file(package, url):
+    path, body = first(package, "*.m4s")
+    assert get(url, path, Range="bytes=0-1", If_Range='"stale"').body == body
+    assert get(url, path, Range="items=0-1").body == body
+    assert get(url, path, Range="bytes=0-1,5-6").body == body
+    assert get(url, path, "HEAD", Range="bytes=0-1").status == 200
 
 
 def test_validators(url):
@@ -109,7 +119,9 @@ def test_nothing_outside_a_package_is_served(folder):
             f"/one/{media.name}/{'a' * 300}.mp4",
         ),
     ]
+    (folder / "one" / "manifest.mpd.gz").write_text("secret")
     with tilecast.serving(folder) as url:
+        assert b"MPD" in get(url, "/one/manifest.mpd", Accept_Encoding="gzip", X_Unusual="1").body
         assert {path: get(url, path).status for path in paths} == dict.fromkeys(paths, 404)
 
 

@@ -11,7 +11,6 @@ import tilecast
 from helpers import TINY, contents, counting, write_head, write_video
 from tilecast import InputError
 from tilecast.client.meters import ThroughputMeter
-from tilecast.delivery.link import HEADER_BYTES
 
 
 def play(package, bandwidth="2M", head="synthetic", policy="monolithic", **settings):
@@ -24,20 +23,22 @@ def head_csv(path, *rows):
 
 def test_throughput_leaves_out_idle_time_and_the_distant_past():
     meter = ThroughputMeter(window_s=3)
-    meter.add(0, 1, 10**9)
-    meter.add(1, 3, 250_000)  # 1 Mb/s, of which 1 s is recent
-    meter.add(4, 5, 375_000)  # 3 Mb/s
+    meter.add(0, 1, 10**9, 1)
+    meter.add(1, 3, 250_000, 2)  # 1 Mb/s, of which 1 s is recent
+    meter.add(3.5, 5, 375_000, 1)  # 3 Mb/s, after a long round trip
     assert meter.rate_bps == pytest.approx(2e6)
 
 
-@pytest.mark.parametrize("policy", ["monolithic", "ilp"])
-def test_every_byte_is_counted_once(package, tmp_path, policy):
-    run = play(package, policy=policy, out=tmp_path)
+@pytest.mark.parametrize(
+    ("policy", "cmcd", "each"), [("monolithic", True, 475), ("ilp", False, 375)]
+)
+def test_every_byte_is_counted_once(package, tmp_path, policy, cmcd, each):
+    run = play(package, policy=policy, cmcd=cmcd, out=tmp_path)
     with ZipFile(tmp_path / "received.zip") as received:
         names = set(received.namelist()) - {"package.json"}
     assert sum(name.endswith(".m4s") for name in names) == 8 * (32 if policy == "ilp" else 1)
     assert {"manifest.mpd"} < names
-    assert run.summary.bytes == sum((package / n).stat().st_size + HEADER_BYTES for n in names)
+    assert run.summary.bytes == sum((package / n).stat().st_size + each for n in names)
     assert (run.summary.wasted_bytes > 0) == (policy == "ilp")
     assert run.summary.peak_decoders == (32 if policy == "ilp" else 1)
 

@@ -30,7 +30,7 @@ class Parser(argparse.ArgumentParser):
 
         for name, field in settings.model_fields.items():
             shared: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS}
-            if field.annotation is bool:
+            if field.annotation is bool and not field.default:
                 self.add_argument(flag(name), action="store_true", help=field.description, **shared)
                 continue
             default = "" if field.default is None else f" (default: {_written(field.default)})"
@@ -48,6 +48,8 @@ def _choices(annotation: Any) -> list[str]:
 
 
 def _written(value: object) -> str:
+    if isinstance(value, bool):
+        return ("off", "on")[value]
     if isinstance(value, tuple | list):
         return ("x" if isinstance(value, tuple) else ",").join(map(_written, value))
     return f"{value:g}" if isinstance(value, float) else str(value)

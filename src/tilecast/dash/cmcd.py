@@ -9,7 +9,7 @@ HEADERS = ("CMCD-Object", "CMCD-Request", "CMCD-Session", "CMCD-Status")
 _TOKENS = ("ot", "sf", "st")  # which are not quoted
 _PAIR = re.compile(r'([\w.-]+)(?:=("(?:[^"\\]|\\.)*+"|[^,]*))?')
 
-Value = str | int | bool
+Value = str | int | float | bool
 
 
 def written(values: Mapping[str, Value]) -> str:
@@ -25,6 +25,8 @@ def parsed(text: str) -> dict[str, Value]:
     def value(written: str) -> Value:
         if written.startswith('"'):
             return re.sub(r"\\(.)", r"\1", written[1:-1])
-        return int(written) if re.fullmatch(r"[0-9]{1,18}", written) else written or True
+        if number := re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]{1,18})?", written):
+            return float(written) if number[1] else int(written)
+        return written or True
 
     return {key: value(written) for key, written in _PAIR.findall(text)}

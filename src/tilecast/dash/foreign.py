@@ -2,36 +2,40 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import mul
+from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
-from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS, MAX_TILES, Manifest, Representation
+from tilecast.dash.addressing import (
+    Segments,
+    UnplayableError,
+    children,
+    fraction,
+    inherited,
+    segments_of,
+)
+from tilecast.dash.manifest import MAX_CHOICES, MAX_TILES, Manifest, Representation
 from tilecast.dash.mpd import PREFIXES, SRD, Element, grid_of, parse_xml
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
-from tilecast.sphere.grid import Region
+from tilecast.sphere.grid import Grid, Region
 
 USUAL_FRAME_RATE = 30
 _IDENTIFIER = re.compile(r"\$(?:(RepresentationID|Number|Time|Bandwidth)(?:%0(\d{1,2})d)?)?\$")
-_DURATION = re.compile(r"P(?:0Y)?(?:0M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
+# What has any other EssentialProperty, such as a stream for fast forward, must be passed over.
+_UNDERSTOOD = (SRD, "urn:mpeg:mpegB:cicp:", "urn:mpeg:mpegI:omaf:")
 
 
-class UnplayableError(ValueError):
-    """Valid DASH, perhaps, that this client can't play."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Segments:
-    """All are of one length but the last."""
-
-    count: int
-    length_s: Fraction
-    total_s: Fraction
-    first_number: int = 1
-    first_tick: int = 0
-    ticks: int = 0
+class _Placed(NamedTuple):
+    adaptation_set: Element
+    source: int
+    region: Region
+    total: tuple[int, ...]  # the picture's size in the region's units, if it is stated
+    spatial_set: tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,7 +44,7 @@ class _Stream(Representation):
     needs: tuple[str, ...]
     base_url: str
     listed: tuple[str, ...]
-    segments: _Segments
+    segments: Segments
     frame_rate: Fraction
 
     def segment_path(self, segment: int) -> str:
@@ -88,24 +92,17 @@ def _manifest(root: Element, url: str) -> Manifest:
         raise UnplayableError("it has no tiles placed by SRD")
     if len(placed) > MAX_TILES + 2:
         raise UnplayableError(f"it passes the limit of {MAX_TILES} tiles")
-    if len({source for _, source, _, _ in placed}) > 1:
+    if len({each.source for each in placed}) > 1:
         raise UnplayableError("its tiles are of several sources")
-    ladders = [(region, _ladder(each, region, url)) for each, _, region, _ in placed]
-    areas = [region for region, _ in ladders if region.width and region.height]
-    extent = max(r.columns.stop for r in areas), max(r.rows.stop for r in areas)
-    picture = Region(0, 0, *next((total for *_, total in placed if total), extent))
+    placed, picture = _in_one_unit(placed)
+    ladders = [(each.region, _ladder(each.adaptation_set, each.region, url)) for each in placed]
     whole = next((ladder for region, ladder in ladders if region == picture), ())
-    tiles = [ladder for region, ladder in ladders if region in areas and region != picture] or [
-        whole
-    ]
-    tiles.sort(key=lambda ladder: (ladder[0].region.y, ladder[0].region.x))
-    grid = grid_of([ladder[0].region for ladder in tiles])
-    if grid is None or grid.picture != picture:
-        raise UnplayableError("its tiles overlap, or do not fill a grid")
+    grid, tiling = _tiling(placed, picture)
+    tiles = [ladders[index][1] for index in tiling]
 
     needed = {name for ladder in tiles for each in ladder for name in each.needs}
     bases = [each for _, ladder in ladders for each in ladder if each.name in needed]
-    if len(bases) != len(needed) or any(each.region in areas for each in bases):
+    if len(bases) != len(needed) or any(each.region.width * each.region.height for each in bases):
         raise UnplayableError("its streams are layered on one another")
     timeline = _timeline([each for ladder in (*tiles, whole, bases) for each in ladder])
     qualities = max(map(len, tiles))
@@ -121,19 +118,55 @@ def _manifest(root: Element, url: str) -> Manifest:
     )
 
 
-def _placed_sets(period: Element) -> Iterator[tuple[Element, int, Region, tuple[int, ...]]]:
-    """Each set with an SRD: its source, its region, and the picture's size if it states that."""
-    for each in period.iterfind("d:AdaptationSet", PREFIXES):
+def _placed_sets(period: Element) -> Iterator[_Placed]:
+    for each in filter(_is_understood, period.iterfind("d:AdaptationSet", PREFIXES)):
         for kind in ("Essential", "Supplemental"):
             for found in each.iterfind(f"d:{kind}Property[@schemeIdUri='{SRD}']", PREFIXES):
                 source, x, y, width, height, *rest = map(int, found.get("value", "").split(","))
-                if min(x, y, width, height) < 0:
+                if min(x, y, width, height, *rest) < 0:
                     raise ValueError("an SRD is negative")
-                yield each, source, Region(x, y, width, height), tuple(rest[:2])
+                total = tuple(rest[:2]) if all(rest[:2]) else ()
+                yield _Placed(each, source, Region(x, y, width, height), total, tuple(rest[2:]))
+
+
+def _is_understood(element: Element) -> bool:
+    essentials = element.iterfind("d:EssentialProperty", PREFIXES)
+    return all(each.get("schemeIdUri", "").startswith(_UNDERSTOOD) for each in essentials)
+
+
+def _in_one_unit(placed: list[_Placed]) -> tuple[list[_Placed], Region]:
+    """And the picture. Each SRD may count in units of its own."""
+    extent = max(p.region.columns.stop for p in placed), max(p.region.rows.stop for p in placed)
+    totals = [each.total for each in placed if each.total] or [extent]
+    width, height = (math.lcm(*sides) for sides in zip(*totals, strict=True))
+    if max(width, height) >= 2**31:
+        raise ValueError("an SRD is too large")
+
+    def scaled(each: _Placed) -> _Placed:
+        across, down = each.total or totals[0]
+        factors = [width // across, height // down] * 2
+        return each._replace(region=Region(*map(mul, each.region, factors)))
+
+    return list(map(scaled, placed)), Region(0, 0, width, height)
+
+
+def _tiling(placed: list[_Placed], picture: Region) -> tuple[Grid, list[int]]:
+    """The grid, and which set each tile is. Of several spatial sets, the finest grid is played."""
+    areas = [n for n, each in enumerate(placed) if each.region.width and each.region.height]
+    parts = [n for n in areas if placed[n].region != picture] or areas[:1]
+    parts.sort(key=lambda n: (placed[n].region.y, placed[n].region.x))
+    by_set = defaultdict(list)
+    for n in parts:
+        by_set[placed[n].spatial_set].append(n)
+    for tiling in (parts, *sorted(by_set.values(), key=len, reverse=True)):
+        grid = grid_of([placed[n].region for n in tiling])
+        if grid and grid.picture == picture:
+            return grid, tiling
+    raise UnplayableError("its tiles overlap, or do not fill a grid")
 
 
 def _ladder(adaptation_set: Element, region: Region, url: str) -> tuple[_Stream, ...]:
-    elements = adaptation_set.findall("d:Representation", PREFIXES)
+    elements = list(filter(_is_understood, adaptation_set.findall("d:Representation", PREFIXES)))
     if not 1 <= len(elements) <= 64:
         raise UnplayableError(f"a tile has {len(elements)} qualities, not 1 to 64")
     streams = (_stream(each, region, url) for each in elements)
@@ -158,90 +191,36 @@ def _stream(element: Element, region: Region, url: str) -> _Stream:
     ]
     if not addressing:
         raise UnplayableError("a stream is a single file (SegmentBase), and not in segments")
-    urls = _children(addressing, "SegmentURL")
-    initializations = _children(addressing, "Initialization")
+    urls = children(addressing, "SegmentURL")
+    initializations = children(addressing, "Initialization")
     if any(
         "mediaRange" in each.attrib or "range" in each.attrib for each in (*urls, *initializations)
     ):
         raise UnplayableError("its segments are byte ranges")
+    segments = segments_of(addressing, levels[2], len(urls))
     stream = _Stream(
         id="",
         region=region,
-        size=(int(_inherited(levels, "width", "0")), int(_inherited(levels, "height", "0"))),
+        size=(int(inherited(levels, "width", "0")), int(inherited(levels, "height", "0"))),
         qp=0,
         initialization="",
-        media="" if urls else _inherited(addressing, "media"),
-        codecs=_inherited(levels, "codecs", ""),
-        bandwidth_bps=int(_inherited(levels[:1], "bandwidth")),
-        name=_inherited(levels[:1], "id"),
+        media="" if urls else inherited(addressing, "media"),
+        codecs=inherited(levels, "codecs", ""),
+        bandwidth_bps=int(inherited(levels[:1], "bandwidth")),
+        name=inherited(levels[:1], "id"),
         needs=tuple(element.get("dependencyId", "").split()),
         base_url=url,
-        listed=tuple(_inherited([each], "media") for each in urls),
-        segments=_segments(addressing, levels, len(urls)),
-        frame_rate=_fraction(_inherited(levels, "frameRate", str(USUAL_FRAME_RATE))),
+        listed=tuple(inherited([each], "media") for each in urls[segments.skipped :]),
+        segments=segments,
+        frame_rate=fraction(inherited(levels, "frameRate", str(USUAL_FRAME_RATE))),
     )
-    if (
-        not 0 < stream.bandwidth_bps < 1e12
-        or len(stream.listed or range(MAX_SEGMENTS)) < stream.segments.count
-    ):
-        raise ValueError("a stream's bandwidth or list of segments is wrong")
-    for segment in range(len(urls) or 1):
+    if not 0 < stream.bandwidth_bps < 1e12:
+        raise ValueError("a stream's bandwidth is wrong")
+    for segment in range(len(stream.listed) or 1):
         stream.segment_path(segment)  # for its scheme to be checked
-    template = _inherited(addressing, "initialization", "")
-    reference = _inherited(initializations, "sourceURL", stream.filled(template, 0))
+    template = inherited(addressing, "initialization", "")
+    reference = inherited(initializations, "sourceURL", stream.filled(template, 0))
     return replace(stream, initialization=stream.url(reference) if reference else "")
-
-
-def _inherited(levels: Sequence[Element], name: str, default: str | None = None) -> str:
-    found = next((each.get(name) for each in levels if name in each.attrib), default)
-    if found is None:
-        raise ValueError(f"@{name} is missing")
-    return found
-
-
-def _children(levels: Sequence[Element], path: str) -> list[Element]:
-    return next(filter(None, (each.findall(f"d:{path}", PREFIXES) for each in levels)), [])
-
-
-def _segments(addressing: Sequence[Element], levels: Sequence[Element], listed: int) -> _Segments:
-    scale, first_tick = int(_inherited(addressing, "timescale", "1")), 0
-    stated = _inherited(levels[2:], "duration", _inherited(levels, "mediaPresentationDuration", ""))
-    period_ticks = _seconds(stated) * scale if stated else None
-    if entries := _children(addressing, "SegmentTimeline/d:S"):
-        ticks, first_tick = int(_inherited(entries[:1], "d")), int(entries[0].get("t", 0))
-        total: Fraction | int = 0
-        for entry in entries:
-            length, repeats = int(_inherited([entry], "d")), int(entry.get("r", 0))
-            is_even = total % ticks == 0 and (length == ticks or (length < ticks and not repeats))
-            if not is_even or int(entry.get("t", first_tick + int(total))) != first_tick + total:
-                raise UnplayableError("its segments differ in length, or have gaps")
-            total = (period_ticks or 0) if repeats < 0 else total + length * (repeats + 1)
-    else:
-        ticks = int(_inherited(addressing, "duration"))
-        total = min(period_ticks or math.inf, listed * ticks or math.inf)  # type: ignore[assignment]
-    if not (ticks > 0 and 0 < total < math.inf):
-        raise ValueError("a duration is missing")
-    if (count := math.ceil(total / ticks)) > MAX_SEGMENTS:
-        raise UnplayableError(f"it passes the limit of {MAX_SEGMENTS:,} segments")
-    first_number = int(_inherited(addressing, "startNumber", "1"))
-    return _Segments(
-        count, Fraction(ticks, scale), Fraction(total) / scale, first_number, first_tick, ticks
-    )
-
-
-def _fraction(text: str) -> Fraction:
-    if not re.fullmatch(r"\d{1,12}([./]\d{1,12})?", text):
-        raise ValueError(f"{text[:30]} is not a number")
-    return Fraction(text)
-
-
-def _seconds(duration: str) -> Fraction:
-    if not (parts := _DURATION.fullmatch(duration)):
-        raise ValueError(f"{duration[:30]} is not a duration")
-    units_s = (86400, 3600, 60, 1)
-    return sum(
-        (_fraction(n) * s for n, s in zip(parts.groups("0"), units_s, strict=True)), Fraction()
-    )
 
 
 def _timeline(streams: Sequence[_Stream]) -> Timeline:

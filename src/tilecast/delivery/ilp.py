@@ -11,6 +11,7 @@ from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler
 
 from tilecast.arrays import Ints
 from tilecast.delivery.allocation import Allocation, greedy
+from tilecast.errors import RunError
 
 HIGHS_OPTIONS = {
     "output_flag": False,
@@ -108,7 +109,11 @@ def _improve(model: Any, limits: Limits) -> None:
     solution = highspy.HighsSolution()
     solution.col_value = [x.value for x in form.columns]
     highs.setSolution(solution)
-    highs.run()
+    if highs.run() == highspy.HighsStatus.kError:
+        # It refuses one thread if other code has solved with more, until its pool is reset.
+        highspy.Highs.resetGlobalScheduler(True)
+        if highs.run() == highspy.HighsStatus.kError:
+            raise RunError(f"HiGHS failed: {highs.modelStatusToString(highs.getModelStatus())}")
     if highs.getInfo().primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
         for variable, value in zip(form.columns, highs.getSolution().col_value, strict=True):
             variable.set_value(value, skip_validation=True)

@@ -16,7 +16,7 @@ from tilecast.traces.bandwidth import BandwidthTrace
 
 HEADER_BYTES = 375
 """The charge for one request's headers and its response's, as `tilecast serve` exchanges them."""
-CMCD_BYTES = 140  # more, for a player that reports
+CMCD_BYTES = 100  # more, for a player that reports
 
 Request = TypeVar("Request")
 
