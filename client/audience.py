@@ -22,7 +22,7 @@ from tilecast.dash.package import PackageFiles, open_files
 from tilecast.errors import InputError
 from tilecast.options import Settings
 from tilecast.stored import Document, publish, require_own_folder
-from tilecast.traces.folder import read_folder
+from tilecast.traces.folder import sources_in
 from tilecast.traces.read import Source
 
 VIEWERS = "viewers.json"
@@ -61,7 +61,7 @@ def stream_many(
         raise InputError("--shared needs a shaped link: a real network is shared already")
     if out and (Path(out) / VIEWERS).exists() and not chosen.overwrite:
         raise InputError(f"{out} holds results. Name another, or replace them with --overwrite.")
-    heads = _heads(head, audience.viewers)
+    heads = sources_in(head)[: audience.viewers]
 
     def arrange(files: PackageFiles, driver: Driver) -> list[list[_Seat]]:
         """The viewers of each link."""
@@ -102,15 +102,6 @@ def stream_many(
     if out:
         publish(Path(out) / VIEWERS, result.to_bytes())
     return result
-
-
-def _heads(head: Source, most: int) -> list[Source]:
-    if not Path(head).is_dir():
-        return [head]
-    found = read_folder(head).heads
-    if len(videos := sorted({each.video for each in found})) > 1:
-        raise InputError(f"{head} holds traces of {len(videos)} videos, such as {videos[0]}")
-    return [f"{head}/{each.name}" for each in found[:most]]
 
 
 def _summed(summaries: Sequence[Summary], is_shared: bool) -> Audience:

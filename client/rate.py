@@ -21,8 +21,8 @@ class Conditions:
     buffer_s: float
     buffer_max_s: float
     segment_s: float
-    throughput_bps: float
-    samples_bps: Sequence[float]  # the throughput between each decision and the next, oldest first
+    throughput_bps: float  # while responses flowed
+    samples_bps: Sequence[float]  # between each decision and the next, with the round trips
     ladder_bps: Floats  # [the next few segments, QPs]: the whole sphere at each QP, best first
     nominal_bps: Floats  # [QPs]: the same, as a mean over the video
 

@@ -131,6 +131,11 @@ def test_the_five_scenes_cover_the_taxonomy():
         ('objects = [{name = "a", position = [1, 2, 3]}]', "objects 1 position"),
         ('objects = [{name = "a", position_m = [1, 2]}]', "objects 1 position_m"),
         ('objects = [{name = "a", position_m = [1, 2, 3], megabytes = [1, 2]}]', "largest first"),
+        ('objects = [{name = "a", position_m = [1, 2, 3], megabytes = [1e-7]}]', "megabytes 1"),
+        (
+            'objects = [{name = "a", position_m = [1, 2, 3], trigger.kind = "action"}]',
+            "never shows",
+        ),
         ("objects = [", "not TOML"),
     ],
 )
@@ -138,6 +143,20 @@ def test_a_fault_in_a_scene_is_named(tmp_path, text, cause):
     (tmp_path / "scene.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         ArScene.read(tmp_path / "scene.toml")
+
+
+def test_a_scene_that_nobody_sees_earns_no_score(tmp_path):
+    scene = tmp_path / "far.toml"
+    scene.write_text('[[objects]]\nname = "a"\nposition_m = [500, 0, 100]')
+    (tmp_path / "heads").mkdir()
+    for viewer in range(5):
+        (tmp_path / f"heads/{viewer}.csv").write_text(
+            f"time_s,yaw_deg,pitch_deg,forward_m,right_m,up_m\n0,0,0,0,0,1\n9,{viewer},0,1,0,1"
+        )
+    with pytest.raises(InputError, match="ever has an object in view"):
+        tilecast.prefetch(scene, traces=tmp_path / "heads", bandwidths="1M", policies="in-view")
+    with pytest.raises(InputError, match="ever has an object in view"):
+        tilecast.evaluate("static", scene=scene, traces=tmp_path / "heads")
 
 
 def test_train_evaluate_prefetch_and_report_work_together(tmp_path, monkeypatch, capsys):

@@ -105,6 +105,7 @@ def test_gpacs_manifests_play_on_their_declared_rates(tmp_path, name, grid, segm
     run = tilecast.stream(path, out=tmp_path / "run", **session)
     assert (run.summary.ws_psnr_db, run.summary.complete, run.summary.stall_s) == (None, True, 0)
     assert 8 * run.segments[-1].bytes / found["segment_s"] == pytest.approx(best_bps, rel=0.02)
+    assert "no replay" in tilecast.report(tmp_path / "run").read_text()
 
 
 @pytest.mark.parametrize("number", [1, 2, 3])

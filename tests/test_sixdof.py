@@ -32,6 +32,8 @@ def test_a_plain_csv_gives_metres_forward_right_and_down(tmp_path_factory, unit,
     ("titles", "cause"),
     [
         ("x_m,y_m,z_m", "which way they point"),
+        ("PosX,PosY,PosZ", "which way they point"),
+        ("head_forward_m,head_right_m,head_up_m", "name the column head_forward_m"),
         ("forward,right,up", "no known unit"),
         ("forward_ft,right_ft,up_ft", "no known unit"),
         ("forward_m,left_m,up_m", "right is missing"),

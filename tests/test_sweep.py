@@ -126,6 +126,36 @@ def test_a_resume_plays_only_what_is_missing_or_changed(experiment, reference, t
     assert table["media_bytes"].n_unique() == 1
 
 
+def test_a_resume_follows_positions_and_helpers_in_folders(small_package, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+    head = "time_s,yaw_deg,pitch_deg,forward_m,right_m,up_m\n0,0,0,0,0,1\n3,0,0,{},0,1"
+    for name, text in {
+        "p1/head.csv": head.format(1),
+        "p2/head.csv": head.format(2),
+        "kit/limits.py": "WORST = 2",
+        "my.py": PLUGIN.replace("from limits", "from kit.limits"),
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    experiment = {"packages": small_package, "heads": "p*/head.csv", "bandwidths": "1M"}
+    experiment |= {"policies": "my.py:Random", "predictor": "static"}
+    assert played(experiment, "out") == 2
+    assert pl.read_parquet("out/sessions.parquet")["viewer"].n_unique() == 2
+    (tmp_path / "p2/head.csv").write_text(head.format(3))
+    assert played(experiment, "out") == 1
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "kit/limits.py").write_text("WORST = 1")
+    with pytest.raises(KeyboardInterrupt):
+        tilecast.sweep(experiment, "out", progress=interrupt)
+    with pytest.raises(InputError, match="unfinished"):
+        tilecast.report("out")
+    assert played(experiment, "out") == 2
+
+
 def test_a_failed_session_is_reported_and_spoils_its_mean(experiment, tmp_path):
     experiment.write_text(experiment.read_text().replace("Random", "Fussy"))
     with pytest.warns(SessionsFailed, match="of 48 sessions failed.*too fast"):
@@ -153,6 +183,13 @@ def test_a_failed_session_is_reported_and_spoils_its_mean(experiment, tmp_path):
         ('"300k"', '"gone.csv"', "no such file"),
         ("Random", "Gone", "has no Gone"),
         ("heads =", "#", "heads is missing"),
+        ('["heads"]', '["heads", "./heads"]', "in the grid twice"),
+        ('["heads"]', '[{ trace = "heads", rtt = 9 }]', "rtt is set for a package or head"),
+        ("offset = 1", 'policy = "ilp"', "list the policies under policies"),
+        ("offset = 1", "nu = 0", "nu is set for both a policy and a link"),
+        ("nu = 0.4", "rtt = 5", "compared with no other"),
+        ("rtt =", "settings.rtt = 3\nrtt =", "rtt is set at the top and under"),
+        ("rtt =", "fov = [60, 110]\nrtt =", "one view or several"),
     ],
 )
 def test_a_fault_is_named_before_anything_is_written(experiment, tmp_path, old, new, cause):

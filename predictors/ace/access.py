@@ -68,6 +68,10 @@ class Visit:
             fired_s = np.where(due_s == due_s.min(), due_s, fired_s)
         return cls(head, times_s, positions_m, angles_rad, fired_s, in_view_m, closest(in_view_m))
 
+    @property
+    def sees_anything(self) -> bool:
+        return bool((self.watched != NOTHING).any())
+
     def known_triggers_s(self, scene: ArScene, steps: Ints) -> Floats:
         """As a predictor knows them at each step. Shape: [steps, objects]."""
         has_fired = self.fired_s <= STEP_S * steps[:, None]

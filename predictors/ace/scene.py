@@ -23,6 +23,7 @@ MAX_OBJECTS = 500
 MAX_FILE_BYTES = 1 << 20
 
 Place = tuple[float, float, float]  # metres forward, right and up
+_Megabytes = Annotated[float, Field(ge=0.001, le=100_000)]
 
 
 class _Strict(BaseModel):
@@ -46,7 +47,7 @@ class Thing(_Strict):
     path_m: list[Place] = []  # it goes through these and back to its position, again and again
     period_s: PositiveFloat = 10
     trigger: Trigger | None = None
-    megabytes: Annotated[list[PositiveFloat], Field(min_length=1)] = [20, 5, 1]  # best first
+    megabytes: Annotated[list[_Megabytes], Field(min_length=1)] = [20, 5, 1]  # best first
 
 
 class ArScene(_Strict):
@@ -82,8 +83,15 @@ class ArScene(_Strict):
         if len(set(self.names)) < len(self.names):
             raise ValueError("two objects have one name")
         for each in self.objects:
-            if each.trigger and each.trigger.on not in (None, *self.names):
-                raise ValueError(f"the trigger of {each.name} is on an object that is not there")
+            if trigger := each.trigger:
+                if (on := trigger.on or each.name) not in self.names:
+                    raise ValueError(
+                        f"the trigger of {each.name} is on an object that is not there"
+                    )
+                if (trigger.kind, trigger.effect, on) == ("action", "appear", each.name):
+                    raise ValueError(
+                        f"{each.name} is hidden until it is watched, so it never shows"
+                    )
             is_falling = each.megabytes == sorted(each.megabytes, reverse=True)
             if not is_falling or len(each.megabytes) != len(self.objects[0].megabytes):
                 raise ValueError(f"{each.name} needs as many megabytes as the rest, largest first")
@@ -100,7 +108,9 @@ class ArScene(_Strict):
     @property
     def fingerprint(self) -> str:
         """Of all that decides what is watched."""
-        decisive = self.model_dump_json(exclude={"objects": {"__all__": {"megabytes"}}})
+        decisive = self.model_dump_json(
+            exclude={"layout": True, "objects": {"__all__": {"megabytes"}}}
+        )
         return hashlib.sha256(decisive.encode()).hexdigest()[:10]
 
     def places_m(self, times_s: Floats, fired_s: Floats, hides: bool = True) -> Floats:

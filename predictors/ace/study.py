@@ -59,7 +59,13 @@ class Study:
         return cls(found, heads, chosen, settings)
 
     def visits(self, part: Part) -> list[Visit]:
-        return [Visit.of(self.scene, head) for head in self.split.select(self.heads, part)]
+        visits = [Visit.of(self.scene, head) for head in self.split.select(self.heads, part)]
+        if not any(each.sees_anything for each in visits):
+            raise InputError(
+                f"no {part} viewer ever has an object in view. Is the scene in the traces' axes, "
+                "in metres, and within reach_m?"
+            )
+        return visits
 
     @cached_property
     def fitted(self) -> Patterns:

@@ -96,11 +96,11 @@ def sources(path: Path) -> dict[Path, bytes]:
             continue
         found[file] = file.read_bytes()
         for name in _imports(found[file], file.name):
-            package = path.parent / name
-            is_package = (package / "__init__.py").is_file() and name != "tilecast"
-            waiting += (
-                sorted(package.rglob("*.py")) if is_package else path.parent.glob(f"{name}.py")
-            )
+            if name != "tilecast":
+                waiting += [
+                    *path.parent.glob(f"{name}.py"),
+                    *sorted(path.parent.glob(f"{name}/**/*.py")),
+                ]
     return found
 
 

@@ -56,13 +56,15 @@ def _print_table(evaluation: Evaluation, by: str) -> None:
     counts = f"{evaluation.traces} traces of {evaluation.viewers} viewers"
     print(f"\n{readable(evaluation.predictor)}: {counts}{flags}")
     errors = next(iter(evaluation.measures.values()))
-    print(f"{by:<18}" + "".join(f" {readable(label):>8}" for label in errors))
+    width = max(9, 1 + max(len(readable(label)) for label in errors))
+    print(f"{by:<18}" + "".join(f"{readable(label):>{width}}" for label in errors))
     for measure, estimates in evaluation.measures.items():
         digits = 2 if measure.endswith(("_deg", "_deg2", "_s", "bytes")) else 4
         print(
-            f"{measure:<18}" + "".join(f"{each.value:9.{digits}f}" for each in estimates.values())
+            f"{measure:<18}"
+            + "".join(f"{each.value:{width}.{digits}f}" for each in estimates.values())
         )
         if estimates is errors and evaluation.viewers > 1:
             for end, title in enumerate(("  95% from", "  to")):
                 ends = (each.interval[end] for each in errors.values() if each.interval)
-                print(f"{title:<18}" + "".join(f"{value:9.2f}" for value in ends))
+                print(f"{title:<18}" + "".join(f"{value:{width}.2f}" for value in ends))

@@ -18,6 +18,7 @@ from tilecast.client.stage import Stage
 from tilecast.dash.package import PackageFolder
 from tilecast.errors import InputError
 from tilecast.experiments.qoe import Qoe
+from tilecast.traces.folder import sources_in
 from tilecast.traces.read import Source
 
 try:
@@ -54,7 +55,11 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
             raise InputError("the environment takes no policy: its actions are the policy")
         folder = PackageFolder(Path(package))
         self._settings = StreamSettings.checked(policy=Agent, **settings)
-        self._stages = [Stage(folder, head, is_shared=True) for head in _listed(heads)]
+        self._stages = [
+            Stage(folder, each, is_shared=True)
+            for head in _listed(heads)
+            for each in sources_in(head)
+        ]
         self._bandwidths = _listed(bandwidths)
         self._qoe = qoe or Qoe()
         sessions = [self._stages[0].session("virtual", b, self._settings) for b in self._bandwidths]
@@ -81,6 +86,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         self._played: dict[int, Played] = {}
         self._unrewarded = session.viewer.segments[0]
         self._last_db: float | None = None
+        self._charged_bytes = 0.0
         self._advance()
         return self._observation, dict(session.inputs)
 
@@ -108,7 +114,10 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
 
     def _reward(self, stop: int) -> float:
         """A segment is rewarded as soon as its fate is settled, which is before it plays."""
-        player, scorer, reward = self._emulation.players[0], self._recorder.scorer, 0.0
+        player, scorer = self._emulation.players[0], self._recorder.scorer
+        # Bytes are charged as they cross, since the fallback's come long before or after the rest.
+        before_bytes, self._charged_bytes = self._charged_bytes, self._emulation.link.carried_bytes
+        reward = self._qoe.total(size_bytes=self._charged_bytes - before_bytes)
         while (segment := self._unrewarded) < stop and player.is_scheduled(segment):
             played = self._played.pop(segment, None) or player.outcome(segment)
             scorer.ensure(segment, self._stage.files.read)
@@ -121,7 +130,6 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
                 spread_db=seen.spread_db,
                 switches_db=0.0 if self._last_db is None else abs(ws_psnr_db - self._last_db),
                 stall_s=played.stall_s,
-                size_bytes=sum(each.charged_bytes for each in played.fetched),
             )
             self._unrewarded, self._last_db = segment + 1, ws_psnr_db
         return reward

@@ -151,7 +151,7 @@ def play(
             for (thing, quality), _ in arrived:
                 held[thing] = min(held[thing], quality)
     missing, below_best = shown.count(none), np.count_nonzero(shown)
-    worth = float(_worth(none)[shown].mean()) if shown else 1.0
+    worth = float(_worth(none)[shown].mean())
     return missing * STEP_S, float(below_best - missing) * STEP_S, worth, link.carried_bytes / 1e6
 
 
@@ -168,10 +168,11 @@ def prefetch(
     if out:
         Evaluations.check(Path(out), chosen.overwrite)
     sources = [bandwidths] if isinstance(bandwidths, str | PathLike) else bandwidths
-    links = {str(each): read_bandwidth(each) for each in sources}
+    is_told_apart = len({Path(each).name for each in sources}) == len(sources)
+    links = {Path(s).name if is_told_apart else str(s): read_bandwidth(s) for s in sources}
     study = Study.read(scene, traces, chosen, chosen.split, chosen)
     makers = {name: _maker(name, study) for name in chosen.policies}
-    visits = study.visits(chosen.part)
+    visits = [each for each in study.visits(chosen.part) if each.sees_anything]
     names = [each.head.viewer for each in visits]
     viewers, results = Viewers(np.unique(names, return_inverse=True)[1]), []
     for name, (make, fingerprints) in makers.items():

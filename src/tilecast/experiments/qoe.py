@@ -18,12 +18,12 @@ class Qoe:
     def total(
         self,
         *,
-        played_s: float,
-        ws_psnr_db: float,
-        spread_db: float,
-        switches_db: float,
-        stall_s: float,
-        size_bytes: float,
+        played_s: float = 0,
+        ws_psnr_db: float = 0,
+        spread_db: float = 0,
+        switches_db: float = 0,
+        stall_s: float = 0,
+        size_bytes: float = 0,
     ) -> float:
         """Of a segment, or of a whole session."""
         return (

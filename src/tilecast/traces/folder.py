@@ -39,6 +39,16 @@ def read_folder(source: Source) -> HeadFolder:
     return HeadFolder(heads, passed_over)
 
 
+def sources_in(source: Source) -> list[Source]:
+    """A folder's traces, which must be of one video, or else the one trace."""
+    if not Path(source).is_dir():
+        return [source]
+    found = read_folder(source).heads
+    if len(videos := sorted({each.video for each in found})) > 1:
+        raise InputError(f"{source} holds traces of {len(videos)} videos, such as {videos[0]}")
+    return [f"{source}/{each.name}" for each in found]
+
+
 def _visible_files(root: Path) -> list[Path]:
     files: list[Path] = []
     visited = set()

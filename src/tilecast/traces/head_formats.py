@@ -16,18 +16,16 @@ from tilecast.traces.table import Table
 _ANGLE_UNITS = {"deg": math.pi / 180, "rad": 1.0}
 _LENGTH_UNITS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _WAYS = ("forward", "right", "up")
+_HANDS = ("lefthand", "righthand")
+_AXIS = re.compile("(head_?)?(pos_?|position_?)?[xyz](_[a-z]+)?")
 JIN_NAME = re.compile(r"simple_\d+Hz_user(\d+)")
 
 
 def read_csv(table: Table) -> HeadTrace:
     path = table.path.absolute()
-    has_hands = bool(table.find(["lefthand", "righthand"]))
-    hands_m = [_places_m(table, f"{side}hand") for side in ("left", "right") if has_hands]
-    if len(table.find(["x", "y", "z"])) == 3 and not table.find(_WAYS):
-        raise InputError(
-            f"{table.path}: x, y and z don't say which way they point. Name the position's "
-            "columns forward_m, right_m and up_m, or remove them."
-        )
+    has_hands = bool(table.find(_HANDS))
+    hands_m = [_places_m(table, hand) for hand in _HANDS if has_hands]
+    _refuse_unread_places(table)
     return from_samples(
         table.times_s(),
         read_angles_rad(table),
@@ -37,6 +35,23 @@ def read_csv(table: Table) -> HeadTrace:
         positions_m=_places_m(table, "") if table.find(["forward", "up"]) or has_hands else None,
         controllers_m=np.stack(hands_m, axis=1) if has_hands else None,
     )
+
+
+def _refuse_unread_places(table: Table) -> None:
+    """Other columns are passed over, but these would leave a 6DoF trace quietly without places."""
+    titles = {each: "_".join(re.findall("[a-z]+", each.lower())) for each in table.header}
+    axes = [each for each, plain in titles.items() if _AXIS.fullmatch(plain)]
+    if len(axes) >= 3 and not table.find(_WAYS):
+        raise InputError(
+            f"{table.path}: {axes[0]}, {axes[1]} and {axes[2]} don't say which way they point. "
+            "Name the position's columns forward_m, right_m and up_m, or remove them."
+        )
+    for title, plain in titles.items():
+        if (found := re.fullmatch("(.+)_forward_[cm]?m", plain)) and found[1] not in _HANDS:
+            raise InputError(
+                f"{table.path}: name the column {title} forward_m, {_HANDS[0]}_forward_m or "
+                f"{_HANDS[1]}_forward_m, and likewise for right and up."
+            )
 
 
 def _places_m(table: Table, owner: str) -> Floats:

@@ -28,7 +28,7 @@ def sections(stored: Evaluations) -> Iterator[Section]:
             continue
         if stored.by == "link":
             panels = {
-                label: {title: row[index] for title, row in found.items()}
+                f"{measure} on {label}": {title: row[index] for title, row in found.items()}
                 for index, label in enumerate(labels)
             }
             section.figures.append(figures.side_by_side(name, f"{measure} on each link.", panels))

@@ -1,8 +1,9 @@
 """Plots at the width of one column of a two-column paper."""
 
+import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
@@ -58,8 +59,10 @@ def _bars(estimates: Sequence[Estimate]) -> tuple[Floats, Floats]:
     return values, np.nan_to_num(np.abs([values - lows, highs - values]))
 
 
-def _short(name: str, width: int) -> str:
-    return textwrap.fill(name, width, max_lines=2, placeholder="…")
+def _wrapped(names: Iterable[str], width: int) -> tuple[list[str], int]:
+    """And the most lines of any. Names often differ at their ends, so few are cut."""
+    lines = [textwrap.wrap(each, width, max_lines=6, placeholder="…") for each in names]
+    return list(map("\n".join, lines)), max(map(len, lines))
 
 
 def curves(
@@ -69,7 +72,8 @@ def curves(
     curves: Mapping[str, Sequence[tuple[float, Estimate]]],
 ) -> Figure:
     """Each is a measure at each rate or horizon, which go on a logarithmic axis."""
-    with _canvas(2.3 + 0.07 * len(curves)) as canvas:
+    names, height = _wrapped(curves, 26)
+    with _canvas(2.3 + 0.06 * height * len(curves)) as canvas:
         axes = canvas.subplots()
         lines: list[Any] = []
         for index, points in enumerate(curves.values()):
@@ -82,24 +86,27 @@ def curves(
             axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
             axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set(xlabel=labels[0], ylabel=labels[1])
-        names = [_short(each, 26) for each in curves]
         canvas.legend(lines, names, loc="outside upper center", ncols=2)
         return _saved(canvas, name, caption)
 
 
 def side_by_side(name: str, caption: str, panels: Mapping[str, Mapping[str, Estimate]]) -> Figure:
-    """A panel for each measure, with a row for each contender."""
-    names = list(next(iter(panels.values())))
-    with _canvas(0.7 + 0.24 * len(names)) as canvas:
-        row = canvas.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-        for axes, (label, estimates) in zip(row, panels.items(), strict=True):
+    """Panels in pairs, each with a row for each contender."""
+    names, height = _wrapped(next(iter(panels.values())), 20)
+    labels, rows = _wrapped(panels, 22)[0], math.ceil(len(panels) / 2)
+    with _canvas(rows * (0.7 + 0.12 * max(height, 2) * len(names))) as canvas:
+        grid = canvas.subplots(rows, min(2, len(panels)), sharey=True, squeeze=False).ravel()
+        for spare in grid[len(panels) :]:
+            spare.set_visible(False)
+        for axes, label, estimates in zip(grid, labels, panels.values(), strict=False):
             for index, each in enumerate(estimates.values()):
                 values, errors = _bars([each])
                 axes.errorbar(values, [index], xerr=errors, **_style(index))
             axes.set_xlabel(label)
             axes.locator_params(axis="x", nbins=3)
-        row[0].set_yticks(range(len(names)), [_short(each, 20) for each in names], fontsize=7)
-        row[0].set_ylim(len(names) - 0.5, -0.5)
+            axes.tick_params(axis="y", labelsize=7)
+        grid[0].set_yticks(range(len(names)), names)
+        grid[0].set_ylim(len(names) - 0.5, -0.5)
         return _saved(canvas, name, caption)
 
 

@@ -26,9 +26,13 @@ def sections(runs: Mapping[str, Path]) -> Iterator[Section]:
     yield Section("Summary", tables=[_summaries(summaries)])
     for name, summary in summaries.items():
         notices = summary.notes + ["The session was cut short."] * (not summary.complete)
-        with opened_run(runs[name]) as run:
-            scene, timeline = _scene(run, summary), _timeline(run)
-        yield Section(f"{name}: {summary.title}", notices, scene, [timeline])
+        section = Section(f"{name}: {summary.title}", notices)
+        if summary.played_s and summary.model_dump().get("media"):
+            with opened_run(runs[name]) as run:
+                section.scene, section.figures = _scene(run, summary), [_timeline(run)]
+        else:
+            notices.append("It kept no media, so there is no replay.")
+        yield section
 
 
 def _summaries(summaries: Mapping[str, Summary]) -> Table:

@@ -2,11 +2,12 @@
 
 import glob
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import product
 from os import PathLike
+from os.path import normpath
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -54,6 +55,7 @@ class Variant:
     link: str
     bandwidth: Input
     settings: Mapping[str, Any]
+    own: frozenset[str]  # the settings that tell it from others, and so can't be overridden
 
 
 @dataclass(frozen=True)
@@ -82,17 +84,17 @@ class Experiment:
         if not isinstance(nested := table.get("settings", {}), Mapping):
             raise InputError("settings must be a table")
         shared = _settings({k: v for k, v in table.items() if k not in _OWN_KEYS}, _OWN_KEYS)
-        shared |= _settings(nested)
-        if "policy" in shared:
-            raise InputError("list the policies under policies")
+        _refuse_clash(shared, nested := _settings(nested), "at the top and under [settings]")
+        shared |= nested
         viewings = list(_viewings(table, folder))
-        variants = []
+        variants, of_viewings = [], {name for each in viewings for name in each.settings}
         for variant in _variants(table, shared, folder):
             variants.append(variant)
+            _refuse_clash(variant.own, of_viewings, "for a package or head, and varies elsewhere")
             if len(variants) * len(viewings) > MAX_SESSIONS:
                 raise InputError(f"the grid passes the limit of {MAX_SESSIONS:,} sessions")
-        _refuse_repeats([(each.package.name, each.head.name) for each in viewings])
-        _refuse_repeats([(each.contender, each.link, each.condition) for each in variants])
+        _refuse_repeats([(each.package.name, each.head.name) for each in viewings], normpath)
+        _refuse_repeats([(each.contender, each.link, each.condition) for each in variants], str)
         return cls(folder, viewings, variants)
 
     def settings(self, viewing: Viewing, variant: Variant) -> tuple[StreamSettings, int]:
@@ -143,9 +145,12 @@ def _variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) ->
         for written, own in _entries(table, "bandwidths", "trace")
         for link in _links(str(written), folder)
     ]
+    worlds = [key for key in _CONDITIONS if key in shared and len(_axis(key, shared[key])) > 1]
     for policy, own in _entries(table, "policies", "policy"):
         name, own = own.pop("name", None), _settings(own)
         for link, of_link in links:
+            _refuse_clash(own, of_link, "for both a policy and a link")
+            _refuse_clash(own, worlds, "for a policy, which could then be compared with no other")
             axes = shared | of_link | own
             for values in product(*(_axis(*item) for item in axes.items())):
                 settings = dict(zip(axes, values, strict=True))
@@ -159,6 +164,7 @@ def _variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) ->
                     link=_label(link.name, settings, of_links),
                     bandwidth=link,
                     settings={"policy": policy, **settings},
+                    own=frozenset({*varying, *own, *of_link, *of_links}),
                 )
 
 
@@ -203,6 +209,8 @@ def _settings(table: Mapping[str, Any], others: tuple[str, ...] = ()) -> dict[st
             raise InputError(
                 f"there is no setting {key}" + (f". Is it {close[0]}?" if close else "")
             )
+        if name == "policy":
+            raise InputError("list the policies under policies")
         if name in settings:
             raise InputError(f"{key} is given twice, under two names")
         settings[name] = value
@@ -215,6 +223,8 @@ def _axis(name: str, value: Any) -> list[Any]:
     if not value:
         raise InputError(f"{name} is an empty list")
     is_one_pair = name == "fov_deg" and isinstance(value[0], int | float)
+    if is_one_pair and isinstance(value, list) and value != [value[0]] * 2:
+        raise InputError(f'fov {value} may be one view or several. Write each like "110x90".')
     return [value] if is_one_pair else list(value)
 
 
@@ -228,10 +238,15 @@ def _label(head: str, settings: Mapping[str, Any], shown: set[str]) -> str:
     return " ".join(filter(None, words))
 
 
-def _refuse_repeats(names: list[tuple[str, ...]]) -> None:
+def _refuse_clash(these: Iterable[str], those: Iterable[str], where: str) -> None:
+    if both := sorted(set(these).intersection(those)):
+        raise InputError(f"{flag(both[0])[2:]} is set {where}")
+
+
+def _refuse_repeats(names: list[tuple[str, ...]], plainly: Callable[[str], str]) -> None:
     """A repeat would count twice in every mean."""
     seen = set()
     for each in names:
-        if each in seen:
+        if (key := tuple(map(plainly, each))) in seen:
             raise InputError(f"{', '.join(filter(None, each))} is in the grid twice")
-        seen.add(each)
+        seen.add(key)

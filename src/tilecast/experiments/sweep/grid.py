@@ -1,11 +1,12 @@
 """An experiment's sessions, each checked and given the key of all that decides its result."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilecast.client.settings import StreamSettings
 from tilecast.client.stage import Stage
@@ -29,6 +30,13 @@ class Job:
     seed: int
 
 
+class _Head(NamedTuple):
+    viewer: str
+    video: str
+    is_plain: bool  # so those two are only the names of its file and folder
+    digest: str
+
+
 class Grid:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -39,21 +47,30 @@ class Grid:
         self._link = cache(self._describe_link)
         self._own: dict[tuple[object, ...], str] = {}
         self._check()
+        self._namesakes = Counter(
+            (each.package, self._head(each.head.source).viewer) for each in experiment.viewings
+        )
+        self._videos = defaultdict(set)
+        for each in experiment.viewings:
+            if not (head := self._head(each.head.source)).is_plain:
+                self._videos[each.package].add(head.video)
 
     def __len__(self) -> int:
         return len(self.experiment.viewings) * len(self.experiment.variants)
 
     def sessions(self, viewing: Viewing) -> Iterator[tuple[Job, dict[str, Any]]]:
         """With the columns that name each."""
+        head = self._head(viewing.head.source)
+        # Of one video, p1/head.csv and p2/head.csv are two people.
+        is_vague = head.is_plain and self._namesakes[viewing.package, head.viewer] > 1
         for variant in self.experiment.variants:
             settings, seed = self.experiment.settings(viewing, variant)
             written = {**variant.settings, **viewing.settings}
-            viewer, of_head = self._head(viewing.head.source)
             mean_bps, is_constant, of_link = self._link(variant.bandwidth.source)
             provenance = {
                 "seed": seed,
                 "package_sha256": self._of_package(viewing.package.source),
-                "head_sha256": of_head,
+                "head_sha256": head.digest,
                 "bandwidth_sha256": of_link,
                 "plugins_sha256": self._of_own(settings, written),
                 "code_sha256": self.code,
@@ -65,7 +82,7 @@ class Grid:
             columns = {
                 "package": viewing.package.name,
                 "head": viewing.head.name,
-                "viewer": viewer or viewing.head.name,
+                "viewer": viewing.head.name if is_vague else head.viewer or viewing.head.name,
                 "contender": variant.contender,
                 "condition": variant.condition,
                 "link": variant.link,
@@ -75,6 +92,12 @@ class Grid:
             }
             yield Job(key, variant.bandwidth.source, settings, seed), columns | names | provenance
 
+    def notes(self, viewing: Viewing) -> list[str]:
+        videos = len(self._videos[viewing.package])
+        return [f"These viewers watched {videos} different videos, so some are borrowed."] * (
+            videos > 1
+        )
+
     def _of_own(self, settings: StreamSettings, written: dict[str, Any]) -> str:
         key = tuple(id(written.get(name)) for name in _PLUGGABLE)
         if key not in self._own:
@@ -82,9 +105,9 @@ class Grid:
         return self._own[key]
 
     @staticmethod
-    def _describe_head(source: str) -> tuple[str, str]:
+    def _describe_head(source: str) -> _Head:
         head = read_head(source)
-        return head.viewer, hashes.of_head(head)
+        return _Head(head.viewer, head.video, head.format == "csv", hashes.of_head(head))
 
     @staticmethod
     def _describe_link(source: str) -> tuple[float, bool, str]:

@@ -41,7 +41,9 @@ def of_package(folder: Path) -> str:
 
 
 def of_head(head: HeadTrace) -> str:
-    return digest([head.times_s.tobytes(), head.angles_rad.tobytes(), repr(head.offset_s).encode()])
+    columns = head.times_s, head.angles_rad, head.positions_m, head.controllers_m
+    values = (each.tobytes() for each in columns if each is not None)
+    return digest([*values, repr(head.offset_s).encode()])
 
 
 def of_link(link: BandwidthTrace) -> str:

@@ -114,7 +114,7 @@ def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
             if row["error"] is None:
                 row["rate_bps"] = 8 * row["bytes"] / row["played_s"]
                 row["qoe"] = Qoe().of_session(row)
-                row["notes"] = "\n".join(row["notes"])
+                row["notes"] = "\n".join(row["notes"] + grid.notes(viewing))
             row["fov_deg"] = "{:g}x{:g}".format(*row["fov_deg"])
             yield {name: value for name, value in row.items() if name not in _LEFT_OUT}
 

@@ -36,6 +36,7 @@ class Sweep(Document):
 
     versions: dict[str, str]
     storage_bytes: dict[str, dict[str, int]]  # of each package's tiles, whole picture and fallback
+    finished: bool = True  # if not, any table is of an earlier experiment
 
 
 def versions() -> dict[str, str]:
@@ -80,9 +81,10 @@ def journal_in(folder: Path, sweep: Sweep) -> Iterator[Journal]:
     with locked(folder, "sweep"):
         if (folder / SWEEP).exists():
             Sweep.parse((folder / SWEEP).read_bytes(), folder / SWEEP)
-        publish(folder / SWEEP, sweep.to_bytes())
+        publish(folder / SWEEP, sweep.model_copy(update={"finished": False}).to_bytes())
         with (folder / JOURNAL).open("a+b") as file:
             yield Journal(file)
+        publish(folder / SWEEP, sweep.to_bytes())
 
 
 def write_table(folder: Path, rows: Iterator[dict[str, Any]]) -> pl.DataFrame:
@@ -112,7 +114,7 @@ def is_sweep(folder: Path) -> bool:
 
 def read_table(folder: Path) -> tuple[Sweep, pl.DataFrame]:
     sweep = Sweep.parse((folder / SWEEP).read_bytes(), folder / SWEEP)
-    try:
-        return sweep, pl.read_parquet((folder / PARQUET).read_bytes())
-    except (FileNotFoundError, pl.exceptions.PolarsError):
-        raise InputError(f"{folder} is unfinished. Run the same `tilecast sweep` again.") from None
+    if sweep.finished:
+        with suppress(FileNotFoundError, pl.exceptions.PolarsError):
+            return sweep, pl.read_parquet((folder / PARQUET).read_bytes())
+    raise InputError(f"{folder} is unfinished. Run the same `tilecast sweep` again.")
