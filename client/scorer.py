@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,8 +32,9 @@ class Scorer:
         self._view = view
         self._is_shared = is_shared
         self._viewed: dict[int, ViewedErrors] = {}
+        self.angles_rad = lru_cache(maxsize=32)(self._angles_rad)  # the log wants them again
 
-    def angles_rad(self, segment: int) -> Floats:
+    def _angles_rad(self, segment: int) -> Floats:
         return self._head.at(self._package.manifest.timeline.frame_times_s(segment))
 
     def on_screen(self, played: Played) -> Ints:

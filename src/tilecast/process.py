@@ -12,3 +12,6 @@ def take_over() -> None:
     atexit.register(gc.freeze)
     # The matrices are small, and idle threads spin on cores that have other work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Once glibc has freed so large a block, it keeps smaller ones for reuse. Otherwise each
+    # segment's tables would go back to the kernel, and be faulted in again for the next.
+    bytes(30 * 2**20)
