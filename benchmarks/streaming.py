@@ -31,6 +31,9 @@ def headline(played):
     contenders = by(played("headline"))
     for baseline in ("monolithic", "ilp hsmf"):
         print_bd_rates(contenders, baseline)
+    print_header("Contender", "Mean stall on links of 1 Mb/s or more, s")
+    for name, rows in contenders.items():
+        print_row(name, f"{mean_of(rows.filter(pl.col('link_bps') >= 1e6), STALL).value:.1f}")
     print_header("Link", "dB", "From the fallback, %", "Start-up, s", "ilp's start-up, s")
     theirs = by(contenders["ilp hsmf"], "link")
     for link, rows in by(contenders["expected"], "link").items():
