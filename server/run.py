@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import multiprocessing
 import signal
 import socket
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from pydantic import Field
 from yarl import URL
 
@@ -29,6 +31,12 @@ from tilecast.server.shortcut import Responses, Shortcut
 
 SHUTDOWN_S = 3  # how long responses in flight get to finish
 BACKLOG = 2048  # a hundred viewers open six connections each at once
+
+# A malformed request is its sender's fault, and the 400 says why. Only ours get a traceback.
+_FAULTS = logging.getLogger(__name__)
+_FAULTS.addFilter(
+    lambda log: not (log.exc_info and isinstance(log.exc_info[1], HttpProcessingError))
+)
 
 
 class ServeSettings(Settings):
@@ -89,7 +97,7 @@ def _answering(
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 
     async def run(on_request: OnRequest | None) -> None:
-        long_way = web.Server(partial(answer, catalog, on_request), access_log=None)
+        long_way = web.Server(partial(answer, catalog, on_request), access_log=None, logger=_FAULTS)
         held: set[asyncio.Transport] = set()
         short_way = partial(Shortcut, Responses(catalog, settings.cache_mb << 20), long_way, held)
         protocol = long_way if on_request else short_way

@@ -20,8 +20,8 @@ from tilecast.server.catalog import Catalog
 # One whole request, with no body, range, condition or change to the connection.
 _PLAIN_GET = re.compile(
     rb"GET /([\w./-]{1,255}) HTTP/1\.1\r\n"
-    rb"(?i:host:[ -~]{0,999}\r\n"
-    rb"(?:(?:accept[a-z-]*|user-agent|origin|referer|cmcd-[a-z]+|sec-[a-z-]+):[ -~]{0,999}"
+    rb"(?i:host):[ -~]{0,999}\r\n"
+    rb"(?:(?i:(?:accept[a-z-]*|user-agent|origin|referer|cmcd-[a-z]+|sec-[a-z-]+):[ -~]{0,999}"
     rb"|connection: keep-alive)\r\n){0,40}\r\n"
 )
 _ENTRY_BYTES = 300  # what remembering a response costs, beside its bytes

@@ -166,6 +166,20 @@ def test_the_cache_forgets_the_oldest_tiles(package, tmp_path):
         assert [get(url, name).status for name in (names[0], names[-1])] == [404, 200]
 
 
+def test_the_usual_clients_are_answered_from_memory(small_package, tmp_path):
+    package = shutil.copytree(small_package, tmp_path / "package")
+    path, body = first(package, "*.m4s")
+    browser = "Connection: keep-alive\r\nUser-Agent: a\r\nAccept: */*\r\nSec-Fetch-Mode: cors\r\n"
+    with tilecast.serving(package) as url:
+        get(url, path)
+        (package / path[1:]).unlink()
+        for headers in ("", browser, 'CMCD-Object: br=1\r\nCMCD-Session: sid="a"\r\n'):
+            with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection:
+                connection.sendall(f"GET {path} HTTP/1.1\r\nHost: a\r\n{headers}\r\n".encode())
+                connection.shutdown(socket.SHUT_WR)
+                assert connection.makefile("rb").read().endswith(body)
+
+
 def test_one_connection_may_mix_plain_requests_with_others(package, url):
     path, body = first(package, "*.m4s")
     connection, found = HTTPConnection(urlsplit(url).netloc), []
@@ -183,3 +197,13 @@ def test_a_request_that_comes_in_pieces_is_answered(package, url):
             connection.sendall(piece.encode())
             time.sleep(0.05)
         assert connection.makefile("rb").read().endswith(body)
+
+
+def test_a_malformed_request_gets_a_400_and_only_our_own_faults_are_logged(
+    url, caplog, monkeypatch
+):
+    assert get(url, "/manifest.mpd", Content_Length="many").status == 400
+    assert not caplog.records
+    monkeypatch.setattr("tilecast.server.overview.index_page", None)
+    assert get(url, "/").status == 500
+    assert [record.exc_info[0] for record in caplog.records] == [TypeError]
