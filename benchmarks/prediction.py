@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import tilecast
-from common import print_header, print_row
+from common import gains, print_header, print_row
 from tilecast.predictors.corpus import Corpus
 from tilecast.predictors.evaluation.evaluate import set_exam
 from tilecast.predictors.evaluation.settings import EvaluateSettings
@@ -24,20 +24,6 @@ def table(evaluations, measure, digits):
     for each in evaluations:
         values = (f"{e.value:.{digits}f}" for e in each.measures[measure].values())
         print_row(f"`{each.predictor}`", *values)
-
-
-def gains(exam, errors, baseline, label):
-    """How much lower the error is than a baseline's, with a paired interval over viewers."""
-    viewers = np.array([q.head.viewer for q in exam.questions for _ in q.now_s])
-    ours, theirs = (
-        np.array([e[viewers == v].sum(0) for v in np.unique(viewers)]) for e in (errors, baseline)
-    )
-    draws = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
-    low, high = np.percentile(100 - 100 * ours[draws].sum(1) / theirs[draws].sum(1), [2.5, 97.5], 0)
-    means = 100 - 100 * ours.sum(0) / theirs.sum(0)
-    print_row(
-        label, *(f"{m:.1f} ({a:.1f} to {b:.1f})" for m, a, b in zip(means, low, high, strict=True))
-    )
 
 
 def accuracy(corpus, settings):

@@ -3,17 +3,22 @@
 import argparse
 import time
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import tilecast
-from common import SPLIT, print_header, print_row
+from common import SPLIT, gains, print_header, print_row
+from tilecast.predictors.corpus import Corpus
+from tilecast.predictors.evaluation.evaluate import set_exam
+from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.interface import Scene
 from tilecast.predictors.registry import Chosen
 from tilecast.predictors.training.examples import for_qlook
 from tilecast.predictors.training.qlook_networks import BodyNetwork, HeadNetwork
+from tilecast.sphere.orientation import wrap
 from tilecast.traces.folder import read_folder
 
 HORIZONS_S = [0.033, 0.1, 0.5, 1]
@@ -100,7 +105,8 @@ def tables(data):
         if not path.exists():
             settings = {"noise_deg": noise, "start": start, "checkpoints": folder / "checkpoints"}
             tilecast.train(name, out=path, **shared, **settings)
-    results = tilecast.evaluate(*predictors.values(), horizons_s=HORIZONS_S, every_s=0.2, **shared)
+    asked = {"horizons_s": HORIZONS_S, "every_s": 0.2}
+    results = tilecast.evaluate(*predictors.values(), **shared, **asked)
     print(f"{results[0].traces} traces of {results[0].viewers} viewers")
     columns = [("mse_deg2", f"{each:g}") for each in HORIZONS_S]
     columns += [(f"{axis}_rmse_deg", "0.033") for axis in ("pitch", "yaw", "roll")]
@@ -108,6 +114,19 @@ def tables(data):
     print_header("Predictor", *(f"{measure}, {horizon} s" for measure, horizon in columns))
     for name, result in zip(predictors, results, strict=True):
         print_row(name, *(f"{result.measures[m][h].value:.3g}" for m, h in columns))
+
+    settings = EvaluateSettings(split="shipped", **asked)
+    exam = set_exam(Corpus(shared["traces"], settings), settings)
+    print_header("qlook's MSE, % below", *(f"{horizon:g} s" for horizon in HORIZONS_S))
+    for noise, rival in product((2, 0), ("cascade", "gru")):
+        pair = (predictors[f"{name}, σ = {noise}°, identity"] for name in ("qlook", rival))
+        gains(exam, *(squared_errors(exam, path) for path in pair), f"{rival}, σ = {noise}°")
+
+
+def squared_errors(exam, path):
+    answers = zip(exam.questions, exam.answers(Chosen.named(str(path))), strict=True)
+    errors = [wrap(answer.trajectory() - q.head.at(q.times_s)) for q, answer in answers]
+    return np.mean(np.concatenate(errors) ** 2, axis=-1)
 
 
 def main():
