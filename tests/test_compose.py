@@ -46,6 +46,7 @@ def test_the_services_stream_a_users_own_video(scene, tmp_path):
         TILECAST_DATA=str(tmp_path),
         TILECAST_VIDEO="my video.mp4",
         TILECAST_HEAD="my head.csv",
+        TILECAST_BANDWIDTH="2M",
         TILECAST_PREPARE_OPTIONS="--size 256x128 --duration 1",
     )
     port = free_port()
@@ -80,5 +81,5 @@ def test_the_services_stream_a_users_own_video(scene, tmp_path):
     assert "expected with heatmap" in (tmp_path / "results/demo-1/report/index.html").read_text()
     for path in runs:
         summary = json.loads(path.read_text())
-        assert summary["head"] == "my head.csv"
+        assert (summary["head"], summary["bandwidth"]) == ("my head.csv", "2M")
         assert f"{summary['ws_psnr_db']:.2f} dB" in table
