@@ -79,6 +79,7 @@ def test_any_text_is_a_trace_or_one_line_of_refusal(saved, text):
         ("time_s,rate_mbps\n", "no rows"),
         ("time_s,rate_mbps\n0,n/a\n1,2", 'line 2: the rate is "n/a", not a number'),
         ("time_s,rate_mbps\n0,1\n#DIV/0!,1\n2,1", 'line 3: the time is "#DIV/0!"'),
+        ("time,rate\ns,Mb/s\n0,1\n1,2", "line 2: this row has no numbers"),
         ("n/a 1\n1 1\n2 1", 'line 1: the time is "n/a"'),
         ("time_s,rate_mbps\n0,1\n1,nan", "line 3"),
         ("time_s,rate_mbps\n0,1\n1", "line 3: the rate is missing"),

@@ -49,10 +49,13 @@ class Table:
                     table = cls(path, [], rows[index:])
                 elif _NUMBER.fullmatch(above[-1]):  # no header, but a row with a bad first value
                     table = cls(path, [], rows[index - 1 :])
+                elif index > 1 and _is_over_units(rows[index - 2].cells, above):
+                    cause = "this row has no numbers. Remove it, and put the units in the header."
+                    raise InputError(f"{path}, line {rows[index - 1].line}: {cause}")
                 else:
                     table = cls(path, above, rows[index:])
                 break
-            if len(row.cells) > 1 and any(_words(cell)[0] in TIME_NAMES for cell in row.cells):
+            if len(row.cells) > 1 and _has_time(row.cells):
                 table = cls(path, row.cells, rows[index + 1 :])
                 if not table.rows or any(map(_NUMBER.fullmatch, table.rows[0].cells)):
                     break
@@ -157,6 +160,14 @@ class Table:
         cells = (cell for row in self.rows if "," in "".join(row.cells) for cell in row.cells)
         numbers = (cell for cell in cells if "," in cell and _NUMBER.fullmatch(cell))
         return not all(map(_MAY_BE_THOUSANDS.fullmatch, numbers))
+
+
+def _has_time(titles: list[str]) -> bool:
+    return any(_words(title)[0] in TIME_NAMES for title in titles)
+
+
+def _is_over_units(titles: list[str], below: list[str]) -> bool:
+    return len(titles) == len(below) and _has_time(titles) and below[0].strip("[]()") in TIME_UNITS
 
 
 def _words(title: str) -> tuple[str, str]:
