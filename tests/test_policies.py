@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tilecast
 from helpers import write_head
 from tilecast import InputError, Plan
+from tilecast.client.emulation import Emulation
 from tilecast.client.settings import POLICIES, RATE_RULES, StreamSettings
 from tilecast.client.stage import Stage
 from tilecast.client.stream import stream_on
@@ -182,3 +183,22 @@ def test_settings_that_do_not_fit_together_are_refused(play, settings, cause):
 def test_a_rate_rule_that_a_scheduler_ignores_is_said_to_be_ignored(play):
     assert "no effect" in play("1M", rate_rule="bola").summary.notes[0]
     assert play("1M", rate_rule="bola", policy="monolithic").summary.notes == []
+
+
+@pytest.mark.parametrize("policy", ["expected", "flare", "two-tier", "monolithic"])
+def test_it_makes_no_difference_when_a_driver_stops_the_clock(play, policy, monkeypatch):
+    """The HTTP driver stops it for each real response, at a moment that is never the same twice."""
+    link, advance, random = (
+        "steps:2M,100k,1M,every=2.5",
+        Emulation.advance,
+        np.random.default_rng(0),
+    )
+
+    def in_steps(emulation, _):
+        while not emulation.finished:
+            yield from advance(emulation, emulation.link.now_s + random.uniform(0, 0.005))
+
+    in_one_go = play(link, policy=policy).summary
+    monkeypatch.setattr(Emulation, "advance", in_steps)
+    stepped = play(link, policy=policy).summary
+    assert (stepped.bytes, stepped.ws_psnr_db) == (in_one_go.bytes, in_one_go.ws_psnr_db)
