@@ -63,8 +63,6 @@ class Emulation:
         link, first = self.link, self.players[0]
         while self._playing:
             ended = link.advance(min(to_s, self._wake_s() if self._ports else first.wake_s))
-            if not (ended or self._ports or first.wake_s <= link.now_s):
-                return  # to poll now would let the driver's timing change what the player does
             for viewer, own in self._concerned(ended) if self._ports else ((0, ended),):
                 player, view = self.players[viewer], self._views[viewer]
                 if player.receive(own):

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tilecast.arrays import Ints
@@ -67,13 +67,15 @@ class Player:
     def rate_bps(self) -> float:
         return self._planner.rate_bps
 
-    def receive(self, ended: Iterable[tuple[Fetch, int]]) -> bool:
+    def receive(self, ended: Sequence[tuple[Fetch, int]]) -> bool:
         """Transfers and their bytes. Tells whether to `poll`, which most arrivals don't need."""
         for fetch, charged_bytes in ended:
             self._buffer.receive(fetch, charged_bytes)
-        if self._keeper or self._link.now_s >= self.wake_s:
+        if self._link.now_s >= self.wake_s:
             return True
-        return not self._planner.send_queued()
+        if not ended:  # to poll now would let the driver's timing change what the player does
+            return False
+        return self._keeper is not None or not self._planner.send_queued()
 
     def decide(self, qualities: Ints) -> None:
         """Hand in the policy's answer to the last `Situation`."""
