@@ -43,7 +43,7 @@ def segments_of(addressing: Sequence[Element], period: Element, listed: int) -> 
         first_number = int(entries[0].get("n", first_number))
         if first_tick >= offset + period_ticks:
             offset = first_tick  # a recording of a live stream often leaves its offset out
-        end = min(_timeline_end(entries, offset + period_ticks), offset + period_ticks)
+        end = _timeline_end(entries, ticks, first_tick, offset + period_ticks)
     else:
         ticks = int(inherited(addressing, "duration"))
         end = offset + period_ticks
@@ -62,8 +62,9 @@ def segments_of(addressing: Sequence[Element], period: Element, listed: int) -> 
     return Segments(count, length_s, total / scale, skipped, first_number, first_tick, ticks)
 
 
-def _timeline_end(entries: Sequence[Element], period_end: Fraction | float) -> Fraction | float:
-    ticks, first_tick = int(inherited(entries[:1], "d")), int(entries[0].get("t", 0))
+def _timeline_end(
+    entries: Sequence[Element], ticks: int, first_tick: int, period_end: Fraction | float
+) -> Fraction | float:
     end: Fraction | float = first_tick
     for entry, following in zip_longest(entries, entries[1:]):
         length, repeats = int(inherited([entry], "d")), int(entry.get("r", 0))
@@ -74,7 +75,7 @@ def _timeline_end(entries: Sequence[Element], period_end: Fraction | float) -> F
             end += length * (repeats + 1)
         else:
             end = period_end if following is None else int(inherited([following], "t"))
-    return end
+    return min(end, period_end)
 
 
 def _length_s(period: Element) -> Fraction | float:
