@@ -3,7 +3,6 @@
 import argparse
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +11,11 @@ from urllib.request import urlopen
 import numpy as np
 
 import tilecast
-from common import print_header, print_row
+from common import TILECAST, print_header, print_row
 from tilecast.encoding.scene import write_scene
 from tilecast.traces.synthetic import synthetic_viewer
 
 SMALL_S = 6
-TILECAST = [sys.executable, "-m", "tilecast"]
 SESSION = {"head": "synthetic", "bandwidth": "500k"}
 EXPERIMENT = 'packages = "package"\nheads = "synthetic"\nbandwidths = ["300k", "500k", "1M"]\n'
 EXPERIMENT += 'policies = ["expected", "monolithic"]\n'

@@ -1,5 +1,6 @@
 """What the benchmarks share: IMT's viewers by split, intervals, and Markdown tables."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from tilecast.experiments.statistics import estimate
 from tilecast.predictors.split import SHIPPED, Split
 
 SPLIT = Split.read(SHIPPED)
+TILECAST = [sys.executable, "-m", "tilecast"]
 
 
 def imt_traces(folder, part, video=""):

@@ -2,14 +2,13 @@
 
 import argparse
 import subprocess
-import sys
 import time
 from dataclasses import replace
 
 import numpy as np
 
 import tilecast
-from common import gains, print_header, print_row
+from common import TILECAST, gains, print_header, print_row
 from tilecast.predictors.corpus import Corpus
 from tilecast.predictors.evaluation.evaluate import set_exam
 from tilecast.predictors.evaluation.settings import EvaluateSettings
@@ -77,9 +76,9 @@ def speed(arguments, exam):
         )
     print_header("`evaluate` on all of IMT", "Seconds")
     for options in ("hsmf", f"--maps=Rhino={arguments.package}"), ("heatmap", "--crowd"):
-        command = ["-m", "tilecast", "evaluate", "--traces", arguments.imt, "--predictor", *options]
+        command = [*TILECAST, "evaluate", "--traces", arguments.imt, "--predictor", *options]
         start = time.perf_counter()
-        subprocess.run([sys.executable, *command], check=True, capture_output=True)
+        subprocess.run(command, check=True, capture_output=True)
         print_row(options[0], f"{time.perf_counter() - start:.0f}")
 
 

@@ -3,7 +3,6 @@
 import argparse
 import re
 import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 
 import tilecast
-from common import print_header, print_row
+from common import TILECAST, print_header, print_row
 from tilecast.client.run_folder import opened_run
 
 
@@ -79,7 +78,7 @@ def main():
         folder = Path(name)
         session = {"head": arguments.head, "bandwidth": arguments.link, "policy": "ilp"}
         tilecast.stream(arguments.package, out=folder / "run", solver="fast", **session)
-        score = [sys.executable, "-m", "tilecast", "score", "run", "--source", source]
+        score = [*TILECAST, "score", "run", "--source", source]
         ours_s, ours = timed(score, folder)
         theirs_s, theirs = timed(ffmpeg_command(folder, source), folder)
     found = re.search(r"ws_psnr_db +(\S+)", ours)[1], re.search(r"PSNR y:(\S+)", theirs)[1]

@@ -13,10 +13,9 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from common import imt_traces, print_header, print_row
+from common import TILECAST, imt_traces, print_header, print_row
 from nginx_peer import free_port, listening, nginx
 
-TILECAST = [sys.executable, "-m", "tilecast"]
 ADD_STATIC = """
 import sys
 from aiohttp import web

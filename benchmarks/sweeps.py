@@ -3,7 +3,6 @@
 import argparse
 import json
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ import polars as pl
 import psutil
 
 import tilecast
-from common import imt_traces, print_header, print_row
+from common import TILECAST, imt_traces, print_header, print_row
 from tilecast.encoding.scene import write_scene
 
 ILP = {"policy": "ilp", "predictor": "hsmf"}
@@ -30,7 +29,7 @@ def run(package, heads, links, policy, jobs):
     with TemporaryDirectory() as folder:
         file = Path(folder, "experiment.toml")
         file.write_text("\n".join(f"{key} = {json.dumps(each)}" for key, each in lists.items()))
-        command = [sys.executable, "-m", "tilecast", "sweep", file, "--out", f"{folder}/out"]
+        command = [*TILECAST, "sweep", file, "--out", f"{folder}/out"]
         start, peak_bytes = time.perf_counter(), 0
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with psutil.Popen([*command, f"--jobs={jobs}"], **quiet) as process:

@@ -188,11 +188,8 @@ def test_a_rate_rule_that_a_scheduler_ignores_is_said_to_be_ignored(play):
 @pytest.mark.parametrize("policy", ["expected", "flare", "two-tier", "monolithic"])
 def test_it_makes_no_difference_when_a_driver_stops_the_clock(play, policy, monkeypatch):
     """The HTTP driver stops it for each real response, at a moment that is never the same twice."""
-    link, advance, random = (
-        "steps:2M,100k,1M,every=2.5",
-        Emulation.advance,
-        np.random.default_rng(0),
-    )
+    link = "steps:2M,100k,1M,every=2.5"
+    advance, random = Emulation.advance, np.random.default_rng(0)
 
     def in_steps(emulation, _):
         while not emulation.finished:

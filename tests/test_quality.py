@@ -51,9 +51,7 @@ def test_a_flat_error_survives_the_tables_rounding(package, error):
     errors = Errors.parse(meter.errors.to_bytes(), recipe, manifest, 0)
     viewed = ViewedErrors.reduce(errors, recipe, np.full((24, 3), 0.4), Viewport())
     layer = np.full((24, 32), manifest.layer_of[manifest.whole[0].id])
-    assert viewed.quality_db(np.broadcast_to(layer, viewed.in_view.shape))[0] == pytest.approx(
-        db(error**2), abs=0.02
-    )
+    assert viewed.quality_db(layer)[0] == pytest.approx(db(error**2), abs=0.02)
     assert errors.stream_mse.max() == pytest.approx(error**2)
 
 
