@@ -1,16 +1,18 @@
 """What packages, runs and sweeps share on disk: versioned JSON, and writes that can't tear."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tilecast.errors import InputError
 
 PARTIAL = ".partial"
+REPORT = "report"  # the folder that `tilecast report` writes by default, within its source
+REPORT_FILES = "report.json"
 _LOCK = ".lock"
 
 
@@ -44,6 +46,14 @@ class Document(BaseModel):
         return self.model_dump_json(indent=2).encode() + b"\n"
 
 
+class ReportFiles(Document):
+    """The files that a report wrote, and so may replace."""
+
+    KIND: ClassVar[str] = "report"
+
+    files: list[Annotated[str, Field(pattern=r"^[a-z0-9-]+\.(html|png|pdf|tex)$")]]
+
+
 def publish(path: Path, data: bytes) -> None:
     """Write a file so that it is either whole or absent."""
     partial = path.with_name(path.name + PARTIAL)
@@ -74,6 +84,43 @@ def locked(folder: Path, command: str) -> Iterator[None]:
             yield
     finally:
         remove([folder / _LOCK])
+
+
+@contextmanager
+def claimed(
+    folder: Path, marker: str, document: type[Document], command: str, overwrite: bool
+) -> Iterator[None]:
+    """Lock an output folder. It must be new or empty, or hold results that may be replaced.
+
+    The marker file is parsed, because a user's own file may have the same name.
+    """
+    is_new = not folder.exists()
+    require_own_folder(folder, marker, document.KIND)
+    try:
+        with locked(folder, command):
+            if (folder / marker).exists():
+                document.parse((folder / marker).read_bytes(), folder / marker)
+                if not overwrite:
+                    raise InputError(
+                        f"{folder} holds results. Name another, or replace them with --overwrite."
+                    )
+            yield
+    finally:
+        if is_new:
+            _remove_if_empty(folder)
+
+
+def remove_report(folder: Path) -> None:
+    """Remove the files that `tilecast report` wrote in a folder, and keep any others."""
+    if (listing := folder / REPORT_FILES).is_file():
+        names = ReportFiles.parse(listing.read_bytes(), listing).files
+        remove([*(folder / name for name in names), listing])
+        _remove_if_empty(folder)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def remove(paths: Iterable[Path]) -> None:
