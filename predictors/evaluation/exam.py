@@ -19,6 +19,7 @@ from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, wrap
 from tilecast.sphere.viewport import Viewport
 from tilecast.traces.head import HeadTrace
+from tilecast.traces.notes import notes_on
 
 FIRST_S = 1.0  # of a trace, that pass before the first question
 
@@ -46,6 +47,7 @@ class Exam:
                 self.questions.append(Question(head, scene, now_s, times_s))
         if not self.questions:
             raise InputError(f"no trace is long enough to predict {self.horizons_s[-1]:g} s ahead")
+        self._notes = notes_on(heads)
         self._labels = [f"{horizon:g}" for horizon in self.horizons_s]
         self._grid = Grid.even(*settings.grid, 720 * settings.grid[1], 360 * settings.grid[0])
         self._view, self._camera = Viewport(*settings.fov_deg), Viewport(*settings.camera_fov_deg)
@@ -85,7 +87,7 @@ class Exam:
             predictions=len(poses),
             training_viewers=chosen.seen_viewers(heads) if chosen else 0,
             reads_future=bool(chosen and chosen.reads_future),
-            notes=chosen.notes(heads, scenes) if chosen else [],
+            notes=[*(chosen.notes(heads, scenes) if chosen else []), *self._notes],
             measures=measures,
         )
 

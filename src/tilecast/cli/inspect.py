@@ -1,4 +1,4 @@
-from tilecast.cli.output import show
+from tilecast.cli.output import readable, say, show
 from tilecast.cli.parser import Parser
 from tilecast.experiments.describe import inspect
 
@@ -9,4 +9,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(path: str, as_json: bool) -> None:
-    show(inspect(path), as_json)
+    found = inspect(path)
+    show({name: value for name, value in found.items() if as_json or name != "notes"}, as_json)
+    for note in found.get("notes", ()):
+        say(f"note: {readable(note)}")

@@ -15,6 +15,7 @@ from tilecast.sphere.orientation import great_circle_rad
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.folder import HeadFolder, read_folder
 from tilecast.traces.head import HeadTrace
+from tilecast.traces.notes import notes_on
 from tilecast.traces.read import Source, read_trace
 
 
@@ -83,6 +84,7 @@ def _folder(folder: HeadFolder) -> dict[str, Any]:
         "videos": sorted({head.video for head in folder.heads}),
         "viewers": sorted({head.viewer for head in folder.heads}),
         "other_files": len(folder.passed_over),
+        "notes": notes_on(folder.heads),
     }
 
 
@@ -99,11 +101,13 @@ def _head(trace: HeadTrace) -> dict[str, Any]:
         "first_s": round(float(trace.times_s[0]), 6),
         "offset_s": trace.offset_s,
         "longest_gap_s": round(float(np.diff(trace.times_s).max()), 6),
+        "untracked_s": round(float(np.diff(trace.gaps_s).sum()), 6),
         "first_yaw_pitch_roll_deg": np.degrees(trace.angles_rad[0]).round(2).tolist(),
         "positions": trace.positions_m is not None,
         "controllers": trace.controllers_m is not None,
         "pitch_range_deg": np.round([pitch_deg.min(), pitch_deg.max()], 2).tolist(),
         "mean_speed_deg_per_s": round(float(np.degrees(turned_rad)) / trace.duration_s, 2),
+        "notes": notes_on([trace]),
     }
 
 

@@ -25,6 +25,7 @@ class HeadTrace:
     name: str = ""  # within the folder that it was read from
     positions_m: Floats | None = None  # [samples, 3]: forward, right and down, if it has 6DoF
     controllers_m: Floats | None = None  # [samples, 2, 3]: the left hand's and the right's
+    notes: tuple[str, ...] = ()  # whole sentences, on what is doubtful in the file
 
     @property
     def duration_s(self) -> float:
@@ -35,6 +36,12 @@ class HeadTrace:
         """The same for a copy of the trace under any name."""
         tenths_deg = np.rint(np.degrees(self.angles_rad[:, :2]) * 10).astype("<i2")
         return hashlib.sha256(tenths_deg.tobytes()).hexdigest()[:10]
+
+    @property
+    def gaps_s(self) -> Floats:
+        """Where the head was not tracked. Shape: [gaps, 2], the start and the end of each."""
+        before = np.flatnonzero(np.diff(self.times_s) > LONG_GAP_S)
+        return self.times_s[before[:, None] + [0, 1]]
 
     def shifted(self, by_s: float) -> "HeadTrace":
         return replace(self, times_s=self.times_s + by_s, offset_s=None)

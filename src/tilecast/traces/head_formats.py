@@ -14,6 +14,7 @@ from tilecast.traces.head import HeadTrace, from_samples
 from tilecast.traces.table import Table
 
 _ANGLE_UNITS = {"deg": math.pi / 180, "rad": 1.0}
+_RADIAN_RANGES = (6.3, 1.6, 6.3)  # the most that yaw, pitch and roll reach, in radians
 _LENGTH_UNITS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _WAYS = ("forward", "right", "up")
 _HANDS = ("lefthand", "righthand")
@@ -26,14 +27,27 @@ def read_csv(table: Table) -> HeadTrace:
     has_hands = bool(table.find(_HANDS))
     hands_m = [_places_m(table, hand) for hand in _HANDS if has_hands]
     _refuse_unread_places(table)
+    times_s, angles_rad = table.times_s(), read_angles_rad(table)
     return from_samples(
-        table.times_s(),
-        read_angles_rad(table),
+        times_s,
+        angles_rad,
         "csv",
+        notes=_doubts(angles_rad),
         viewer=path.stem,
         video=path.parent.name,
         positions_m=_places_m(table, "") if table.find(["forward", "up"]) or has_hands else None,
         controllers_m=np.stack(hands_m, axis=1) if has_hands else None,
+    )
+
+
+def _doubts(angles_rad: Floats) -> tuple[str, ...]:
+    """Radians under a title in degrees are valid numbers, so they can only be pointed out."""
+    largest_deg = np.degrees(np.abs(angles_rad).max(axis=0))
+    if not np.ptp(angles_rad, axis=0).any() or (largest_deg > _RADIAN_RANGES).any():
+        return ()
+    return (
+        f"The head never turns more than {largest_deg.max():.1f}° from the centre. If the "
+        "trace's angles are radians, name its columns yaw_rad and pitch_rad.",
     )
 
 
