@@ -41,7 +41,7 @@ class HeadTrace:
     def gaps_s(self) -> Floats:
         """Where the head was not tracked. Shape: [gaps, 2], the start and the end of each."""
         before = np.flatnonzero(np.diff(self.times_s) > LONG_GAP_S)
-        return self.times_s[before[:, None] + [0, 1]]
+        return np.column_stack([self.times_s[before], self.times_s[before + 1]])
 
     def shifted(self, by_s: float) -> "HeadTrace":
         return replace(self, times_s=self.times_s + by_s, offset_s=None)
