@@ -6,11 +6,11 @@ The constants were tuned on training viewers and logs. docs/policies.md has the 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.policies.interface import Outlook, Plan, Scheduler
 from tilecast.delivery.deadlines import NOTHING, pack
+from tilecast.jit import compiled
 
 HORIZON_S = 2.0
 # A doubtful tile often proves unneeded before its turn comes, so shares are raised to this power.
@@ -77,7 +77,7 @@ def _decodable(outlook: Outlook, seen: Floats, at_hand: Bools) -> Bools:
     return (-merit).argsort(axis=1).argsort(axis=1) < free
 
 
-@njit(cache=True)
+@compiled()
 def _appraise(
     starts_s: Floats,
     size_bytes: Ints,
@@ -130,7 +130,7 @@ def _appraise(
     return gain, cost_s, keeping, seen
 
 
-@njit(cache=True)
+@compiled()
 def _seen_so_far(edges_s: Floats, shares: Floats) -> Floats:
     """Each tile's running total of its share at each slot's start, and its share in that slot."""
     slots, tiles = shares.shape
@@ -144,7 +144,7 @@ def _seen_so_far(edges_s: Floats, shares: Floats) -> Floats:
     return curves
 
 
-@njit(cache=True)
+@compiled()
 def _at(time_s: float, edges_s: Floats, curve: Floats) -> float:
     slot = 0
     while edges_s[slot + 1] < time_s:
@@ -152,7 +152,7 @@ def _at(time_s: float, edges_s: Floats, curve: Floats) -> float:
     return curve[slot, 0] + (time_s - edges_s[slot]) * curve[slot, 1]
 
 
-@njit(cache=True)
+@compiled()
 def _in_order(chosen: Ints, worth: Floats) -> Ints:
     """By deadline, and then the best value first: the doubtful tiles wait for a newer pose."""
     requests, count = np.empty((chosen.size, 3), np.int64), 0

@@ -1,14 +1,14 @@
 """Sharing a link's time among items that are due at several deadlines."""
 
 import numpy as np
-from numba import njit
 
 from tilecast.arrays import Bools, Floats, Ints
+from tilecast.jit import compiled
 
 NOTHING = -1
 
 
-@njit(cache=True)
+@compiled()
 def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Ints, Floats, float]:
     """At most one option of each item, for the most gain. All that is due by a deadline must fit
     in its room, but a required item gets its last option whether that fits or not.

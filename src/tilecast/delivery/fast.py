@@ -6,18 +6,18 @@ by the exact objective.
 """
 
 import numpy as np
-from numba import njit
 
 from tilecast.arrays import Floats, Ints
 from tilecast.delivery.allocation import Allocation, objective
 from tilecast.delivery.knapsack import near_best, relax
+from tilecast.jit import compiled
 
 ROUNDS = 4
 WARM_UP_ROUNDS = 3
 CANDIDATES = 8
 TOLERANCE = 5e-4
 
-_objective = njit(cache=True)(objective)
+_objective = compiled()(objective)
 
 
 def solve(problem: Allocation) -> Ints:
@@ -28,7 +28,7 @@ def solve(problem: Allocation) -> Ints:
     return _solve(problem.weights, problem.distortion, sizes, budget_bytes, float(problem.nu))
 
 
-@njit(cache=True)
+@compiled()
 def _solve(weights: Floats, distortion: Floats, sizes: Ints, budget: float, nu: float) -> Ints:
     best = np.empty(len(sizes), np.int64)
     relax(_separated(weights, distortion, 0.0, 0.0, 0.0), sizes, budget, best)
@@ -52,7 +52,7 @@ def _solve(weights: Floats, distortion: Floats, sizes: Ints, budget: float, nu: 
     return best
 
 
-@njit(cache=True)
+@compiled()
 def _separated(weights: Floats, distortion: Floats, nu: float, mean: float, tilt: float) -> Floats:
     """Each choice's part of the objective, to first order in the change of the mean."""
     cost = np.empty(distortion.shape)
@@ -63,7 +63,7 @@ def _separated(weights: Floats, distortion: Floats, nu: float, mean: float, tilt
     return cost
 
 
-@njit(cache=True)
+@compiled()
 def _judge(
     weights: Floats, distortion: Floats, nu: float, qualities: Ints
 ) -> tuple[float, float, float]:

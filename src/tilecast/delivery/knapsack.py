@@ -1,14 +1,14 @@
 """The multiple-choice knapsack: one option of each item, for the least cost within a budget."""
 
 import numpy as np
-from numba import njit
 
 from tilecast.arrays import Floats, Ints
+from tilecast.jit import compiled
 
 MOST_STATES = 512
 
 
-@njit(cache=True)
+@compiled()
 def relax(cost: Floats, size: Ints, budget: float, chosen: Ints) -> float:
     """Fill in a greedy answer, and give the price of a byte in the linear relaxation.
 
@@ -39,7 +39,7 @@ def relax(cost: Floats, size: Ints, budget: float, chosen: Ints) -> float:
             price = slopes[changed]
 
 
-@njit(cache=True)
+@compiled()
 def near_best(cost: Floats, size: Ints, budget: float, slack: float, most: int) -> Ints:
     """The greedy answer, then up to `most` that are within `slack` of the best, cheapest first.
 

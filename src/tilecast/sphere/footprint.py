@@ -6,15 +6,15 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from tilecast.arrays import Floats
+from tilecast.jit import compiled
 
 SIDES = 4
 _SLIVER = 1e-12  # of the picture's width: rounding, where two hidden arcs meet
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def spans(sides: Floats, latitudes_rad: Floats) -> Floats:
     """Each side hides one arc of a line, which leaves five spans, in order. Most are empty."""
     found = np.empty((len(sides), len(latitudes_rad), SIDES + 1, 2))
@@ -43,7 +43,7 @@ def spans(sides: Floats, latitudes_rad: Floats) -> Floats:
     return found
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def coverage(shown: Floats, line_areas: Floats, edges: Floats) -> Floats:
     """The area of the spans within each rectangle. `edges` are fractions of the picture's width.
 
