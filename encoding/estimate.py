@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tilecast.dash.signalling import signalled_path
 from tilecast.encoding.plan import plan
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import encode_segment, memory_bytes
@@ -37,6 +38,7 @@ def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
     jobs = min(chosen.jobs or default_jobs(memory_bytes(recipe)), timeline.segments)
     share = timeline.frames / len(timeline.frames_of(sample.segment))
     has_maps = bool(chosen.maps or chosen.saliency)
+    planned = recipe.planned()
     return Cost(
         segments=timeline.segments,
         jobs=jobs,
@@ -44,6 +46,7 @@ def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
         disk_bytes=round(share * sum(map(len, sample.files.values()))),
         files=timeline.segments * len(sample.files)
         + len(sample.initializations)
+        + len({signalled_path(planned, each) for each in planned})
         + DOCUMENTS
         + has_maps,
         memory_bytes=jobs * memory_bytes(recipe),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Literal
 
@@ -29,6 +30,11 @@ class Representation:
     media: str  # a DASH template
     codecs: str = ""
     bandwidth_bps: int = 0
+
+    @property
+    def sar(self) -> Fraction:
+        """A coded pixel's width over its height, when the picture is shown in its region."""
+        return Fraction(self.region.width * self.size[1], self.region.height * self.size[0])
 
     def segment_path(self, segment: int) -> str:
         return self.media.replace("$RepresentationID$", self.id).replace(NUMBER, f"{segment:05d}")

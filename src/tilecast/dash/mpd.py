@@ -15,6 +15,9 @@ from tilecast.sphere.grid import Grid, Region
 NAMESPACE = "urn:mpeg:dash:schema:mpd:2011"
 MAX_MPD_BYTES = 16 << 20
 SRD = "urn:mpeg:dash:srd:2014"
+ROLE = "urn:mpeg:dash:role:2011"
+OMAF = "urn:mpeg:mpegI:omaf:2017"  # ISO/IEC 23090-2
+EQUIRECTANGULAR = "0"  # as OMAF's projection type
 PREFIXES = {"d": NAMESPACE}
 # @qualityRanking is the QP. Being small, the fallback ranks below every full-size stream.
 _FALLBACK_RANK = 100
@@ -26,7 +29,7 @@ def write_mpd(manifest: Manifest) -> bytes:
     timeline = manifest.timeline
     root = etree.Element(
         f"{{{NAMESPACE}}}MPD",
-        nsmap={None: NAMESPACE},  # type: ignore[dict-item]
+        nsmap={None: NAMESPACE, "omaf": OMAF},  # type: ignore[dict-item]
         type="static",
         profiles="urn:mpeg:dash:profile:isoff-live:2011",
         mediaPresentationDuration=f"PT{timeline.duration_s:.6f}S",
@@ -34,7 +37,6 @@ def write_mpd(manifest: Manifest) -> bytes:
         minBufferTime=f"PT{math.ceil(timeline.segment_s * 1000) / 1000}S",
     )
     period = _add(root, "Period", id=0, start="PT0S")
-    # The whole picture comes first, since a player that knows nothing of SRD takes the first set.
     for index, members in enumerate([(*manifest.whole, manifest.fallback), *manifest.tiles]):
         _add_adaptation_set(period, index, members, manifest)
     return etree.tostring(root, xml_declaration=True, encoding="utf-8", pretty_print=True)
@@ -56,6 +58,7 @@ def _add_adaptation_set(
         contentType="video",
         mimeType="video/mp4",
         frameRate=manifest.timeline.frame_rate,
+        par=_ratio(Fraction(best.region.width, best.region.height)),
         segmentAlignment="true",
         startWithSAP=1,
     )
@@ -63,7 +66,13 @@ def _add_adaptation_set(
     _add(
         adaptation_set, "SupplementalProperty", schemeIdUri=SRD, value=",".join(map(str, position))
     )
+    if index == 0:
+        _mark_as_the_video(adaptation_set)
     _add_template(adaptation_set, best, manifest.timeline)
+    # Stated once if all agree, since every byte of the MPD delays the start.
+    is_square = all(member.sar == 1 for member in members)
+    if is_square:
+        adaptation_set.set("sar", "1:1")
     for member in members:
         representation = _add(
             adaptation_set,
@@ -75,8 +84,22 @@ def _add_adaptation_set(
             height=member.size[1],
             qualityRanking=member.qp + (_FALLBACK_RANK if member is manifest.fallback else 0),
         )
+        if not is_square:
+            representation.set("sar", _ratio(member.sar))
         if member.initialization != best.initialization:
             _add_template(representation, member, manifest.timeline)
+
+
+def _mark_as_the_video(adaptation_set: Element) -> None:
+    """A player that knows nothing of SRD takes the main set, or else the first, or any tile."""
+    # Supplemental, since a player must pass over a set with an essential property new to it.
+    projection = _add(adaptation_set, "SupplementalProperty", schemeIdUri=f"{OMAF}:pf")
+    projection.set(f"{{{OMAF}}}projection_type", EQUIRECTANGULAR)
+    _add(adaptation_set, "Role", schemeIdUri=ROLE, value="main")
+
+
+def _ratio(ratio: Fraction) -> str:
+    return f"{ratio.numerator}:{ratio.denominator}"
 
 
 def _add_template(parent: Element, member: Representation, timeline: Timeline) -> None:

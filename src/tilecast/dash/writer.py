@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from tilecast.dash.manifest import Representation
-from tilecast.dash.mp4 import codecs_string
 from tilecast.dash.mpd import write_mpd
 from tilecast.dash.package import MANIFEST, MAPS, RECIPE
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors, FallbackRates, Maps, Rates
+from tilecast.dash.signalling import signalled
 from tilecast.errors import InputError, RunError
 from tilecast.stored import PARTIAL, locked, publish, remove, require_own_folder
 
@@ -83,10 +83,12 @@ class PackageWriter:
 
         def measured(each: Representation) -> Representation:
             peak_bps = sizes[:, column[each.id]].max() * 8 / timeline.segment_s
-            codecs = codecs_string(self._read(each.initialization))
-            return replace(each, codecs=codecs, bandwidth_bps=math.ceil(peak_bps))
+            return replace(each, bandwidth_bps=math.ceil(peak_bps))
 
-        publish(self._folder / MANIFEST, write_mpd(planned.with_each(measured)))
+        manifest, initializations = signalled(planned.with_each(measured), self._read)
+        for name, data in initializations.items():
+            publish(self._folder / name, data)
+        publish(self._folder / MANIFEST, write_mpd(manifest))
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes()
