@@ -1,5 +1,6 @@
 """Install the committed project in each way that a user might, and run the demo elsewhere."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,10 +9,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
+MAY_BE_WRITTEN = ("tilecast-demo", ".cache/numba", ".cache/matplotlib")
 
 
-def run(*command, folder):
-    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+def run(*command, folder, environment=None):
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+
+def demo(tilecast, scratch):
+    """Run it as a new user, and check that it leaves nothing but its folder and two caches."""
+    with TemporaryDirectory(dir=scratch) as home:
+        environment = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home}
+        table = run(tilecast, "demo", folder=home, environment=environment)
+        files = (path.relative_to(home) for path in Path(home).rglob("*") if path.is_file())
+        strays = [path for path in files if not any(map(path.is_relative_to, MAY_BE_WRITTEN))]
+    assert not strays, f"the demo wrote {strays}"
+    return table
 
 
 def main(scratch):
@@ -31,7 +44,7 @@ def main(scratch):
         run(pip, "install", "-q", "-c", ROOT / "constraints.txt", *target, folder=scratch)
         assert "torch" not in run(pip, "list", folder=scratch), "streaming must not need torch"
         start = time.perf_counter()
-        table = run(tilecast, "demo", folder=scratch)
+        table = demo(tilecast, scratch)
         assert table.count(" dB") == 2 * 4, table
         print(f"from {way}, the demo ran in {time.perf_counter() - start:.0f} s", flush=True)
         run(pip, "uninstall", "-q", "-y", "tilecast", folder=scratch)

@@ -1,4 +1,4 @@
-"""A trained model's file: an ONNX graph, which is data and not code, with a card inside it."""
+"""Loads and runs a trained model. Its file is an ONNX graph, with a model card as metadata."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
@@ -44,6 +44,8 @@ class Model:
     def __init__(self, data: bytes, origin: object) -> None:
         import onnxruntime  # predictors with no model need not wait for it
 
+        # The variable that tilecast/__init__.py sets is too late if a program imported this first.
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the same numbers anywhere, and no spinning threads
         options.log_severity_level = 4

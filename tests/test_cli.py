@@ -139,3 +139,13 @@ def test_the_overview_loads_no_heavy_library():
     code = "import sys, tilecast.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "aiohttp", "av"} & set(loaded)
+
+
+def test_every_listed_export_loads_without_gymnasium_or_dask():
+    code = (
+        "import sys; sys.modules.update(gymnasium=None, distributed=None)\n"
+        "from tilecast import *\n"
+        "import inspect, tilecast; print(*dict(inspect.getmembers(tilecast)))"
+    )
+    listed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"stream", "prepare", "Policy", "InputError"} <= set(listed)
