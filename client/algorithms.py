@@ -13,7 +13,7 @@ from tilecast.client.policies.baselines import Monolithic, TwoTier, ViewportOnly
 from tilecast.client.policies.flare import Flare
 from tilecast.client.policies.ilp import Ilp
 from tilecast.client.policies.interface import Outlook, Plan, Policy, Scheduler, Situation
-from tilecast.client.rate import Bola, BufferRule, Conditions, RateRule, RobustMpc
+from tilecast.client.rate import Bola, BufferRule, Conditions, FastStart, RateRule, RobustMpc
 from tilecast.client.settings import POLICIES, RATE_RULES, StreamSettings
 from tilecast.delivery.allocation import Allocation
 from tilecast.errors import InputError
@@ -48,11 +48,11 @@ def make_rule(settings: StreamSettings, target_s: float) -> RateRule:
         return _CheckedRule(plugin)
     match settings.rate_rule:
         case "buffer":
-            return BufferRule(target_s, settings.rate_floor_bps)
+            return FastStart(BufferRule(target_s, settings.rate_floor_bps))
         case "bola":
-            return Bola()
+            return FastStart(Bola())
         case "mpc":
-            return RobustMpc()
+            return FastStart(RobustMpc())
     raise InputError(_unknown("--rate-rule", settings.rate_rule, RATE_RULES))
 
 

@@ -14,6 +14,7 @@ from tilecast.client.playback import INSTANT_S
 from tilecast.client.policies.interface import Situation
 from tilecast.client.rate import LOOKAHEAD, Conditions
 from tilecast.client.session import Session
+from tilecast.delivery.link import flow_time_s
 
 _Step = Generator[Situation | None, None, None]
 """A stretch of the plan. It yields None whenever it has to wait."""
@@ -114,7 +115,14 @@ class BySegment(Planner):
         session, menu, now_s = self._session, self._session.menu, self._link.now_s
         self._buffer.measure()
         self._rate_bps = self._buffer.meter.rate_bps
-        self._samples_bps.append(self._buffer.meter.sample_bps())
+        link, requests, segment_s = self._link, len(menu.ladders), session.timeline.segment_s
+        flow_s = flow_time_s(segment_s - session.decision_s, requests, link.connections, link.rtt_s)
+        sustainable_bps = self._rate_bps * max(flow_s, 0) / segment_s
+        sample_bps = self._buffer.meter.sample_bps()
+        # The first downloads are small documents, whose time is mostly round trips.
+        self._samples_bps.append(
+            sample_bps if self._samples_bps else max(sample_bps, sustainable_bps)
+        )
         buffer_s = max(0.0, self._playback.until_s(segment, now_s))
         conditions = Conditions(
             buffer_s=buffer_s,
@@ -124,6 +132,8 @@ class BySegment(Planner):
             samples_bps=self._samples_bps,
             ladder_bps=menu.ladder_bps[segment : segment + LOOKAHEAD],
             nominal_bps=self._nominal_bps,
+            overhead_s=session.decision_s + math.ceil(requests / link.connections) * link.rtt_s,
+            sustainable_bps=sustainable_bps,
         )
         target_bps = session.rule.rate_bps(conditions)
         # Rounded, so that a rule that names a rung of the ladder can afford just that.

@@ -109,6 +109,8 @@ class Continuous(Planner):
             self._tick_s = math.inf
             return
         self._gauge.update()
+        if not self._has_planned:
+            self._gauge.start_from(self._buffer.meter.rate_bps)
         if not self._playback.has_started:
             self._tick_s = now_s  # the next plan is due the moment that playback starts
         self._adopt(self._policy.plan(self._outlook(position_s, self._step)))

@@ -28,6 +28,9 @@ class ThroughputMeter:
         while self._spells[0][1] <= end_s - self._window_s:
             self._spells.popleft()
 
+    def forget(self) -> None:
+        self._spells.clear()
+
     def sample_bps(self) -> float:
         """What was downloaded since this was last asked, over its time with the round trips."""
         bits, open_s = self._unsampled_bits, self._unsampled_s
@@ -58,6 +61,11 @@ class CapacityGauge:
         self._read_s = self._carried_bytes = self._busy_s = 0.0
         self._recent_bits = self._recent_s = 0.0
         self.rate_bps = self.LEAST_BPS
+
+    def start_from(self, rate_bps: float) -> None:
+        self.rate_bps = max(rate_bps, self.LEAST_BPS)
+        self._recent_s = min(self._recent_s, self.HALF_LIFE_S)
+        self._recent_bits = self._recent_s * rate_bps
 
     def update(self) -> None:
         link = self._link

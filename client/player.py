@@ -132,6 +132,8 @@ class Player:
     def _load_documents(self) -> bool:
         while self._documents and not (self._documents[0] or self._buffer.open):
             self._documents.popleft()
+            if self._documents:  # the wait for the manifest may hold an outage that is now over
+                self._buffer.meter.forget()
         while self._documents and self._documents[0] and self._link.free:
             self._buffer.send(self._documents[0].popleft())
         return not self._documents

@@ -4,12 +4,11 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from statistics import harmonic_mean
 
 import numpy as np
 
-from tilecast.arrays import Floats, Ints
+from tilecast.arrays import Floats
 
 LOOKAHEAD = 5  # segments
 
@@ -25,12 +24,40 @@ class Conditions:
     samples_bps: Sequence[float]  # between each decision and the next, with the round trips
     ladder_bps: Floats  # [the next few segments, QPs]: the whole sphere at each QP, best first
     nominal_bps: Floats  # [QPs]: the same, as a mean over the video
+    overhead_s: float = 0.0  # the decision and round trips that a segment takes, however small
+    sustainable_bps: float = 0.0  # the most that can arrive in real time, given that overhead
 
 
 class RateRule(ABC):
     @abstractmethod
     def rate_bps(self, conditions: Conditions) -> float:
         """The rate to spend on the next segment."""
+
+
+class FastStart(RateRule):
+    """Keeps a rule from choosing the lowest quality only because the buffer is short.
+
+    That happens at start-up, and where round trips, not bytes, keep the buffer from growing.
+    """
+
+    STARTUP_SHARE = 0.8  # of the sustainable rate; the rest fills the buffer
+    OVERHEAD_SHARE = 0.1  # bytes that lengthen a download by this much are always worth it
+
+    def __init__(self, rule: RateRule) -> None:
+        self._rule = rule
+        self._is_starting = True
+        self._last_buffer_s = 0.0
+
+    def rate_bps(self, conditions: Conditions) -> float:
+        own_bps = self._rule.rate_bps(conditions)
+        startup_bps = self.STARTUP_SHARE * conditions.sustainable_bps
+        # Start-up is over once the rule asks for as much, or the link fails to fill the buffer.
+        is_shrinking = conditions.buffer_s < self._last_buffer_s - 1e-6
+        self._is_starting &= own_bps < startup_bps and not is_shrinking
+        self._last_buffer_s = conditions.buffer_s
+        cheap_s = self.OVERHEAD_SHARE * conditions.overhead_s
+        cheap_bps = conditions.throughput_bps * cheap_s / conditions.segment_s
+        return max(startup_bps if self._is_starting else own_bps, cheap_bps)
 
 
 @dataclass(frozen=True)
@@ -61,7 +88,6 @@ class Bola(RateRule):
 class RobustMpc(RateRule):
     """RobustMPC (Yin et al., SIGCOMM 2015): our reimplementation, with the linear QoE."""
 
-    MOST_PLANS = 5**LOOKAHEAD
     PAPERS_SEGMENT_S = 4  # for which a second of stall costs what a segment at the top rate gives
 
     def __init__(self) -> None:
@@ -76,23 +102,25 @@ class RobustMpc(RateRule):
         self._expected_bps = harmonic_mean(samples_bps)
         sure_bps = self._expected_bps / (1 + max(self._errors))
 
-        ladder_bps, segment_s = conditions.ladder_bps, conditions.segment_s
-        plans = _plans(ladder_bps.shape[1], len(ladder_bps), self.MOST_PLANS)
-        steps = np.arange(len(plans))[:, None]
-        ends_s = (ladder_bps[steps, plans] * segment_s / sure_bps).cumsum(axis=0)
-        stall_s = np.maximum(ends_s - conditions.buffer_s - steps * segment_s, 0).max(axis=0)
-        nominal_bps = conditions.nominal_bps
-        rates_bps = nominal_bps[plans]
-        changes_bps = np.abs(np.diff(rates_bps, axis=0, prepend=nominal_bps[self._quality]))
-        stall_cost = nominal_bps.max() * self.PAPERS_SEGMENT_S / segment_s
-        qoe = (rates_bps - changes_bps).sum(axis=0) - stall_cost * stall_s
-        self._quality = int(plans[0, qoe.argmax()])
-        return float(ladder_bps[0, self._quality])
+        self._quality = self._first_of_best_plan(conditions, sure_bps)
+        return float(conditions.ladder_bps[0, self._quality])
 
+    def _first_of_best_plan(self, conditions: Conditions, link_bps: float) -> int:
+        """Plans grow by one segment at a time, so the horizon holds for any number of qualities.
 
-@cache
-def _plans(qualities: int, segments: int, most: int) -> Ints:
-    """Every sequence of qualities, as far ahead as `most` allows. Shape: [segments, plans]."""
-    while segments > 1 and qualities**segments > most:
-        segments -= 1
-    return np.indices([qualities] * segments).reshape(segments, -1)
+        A plan is dropped if another ends on the same quality with more buffer and more QoE.
+        """
+        segment_s, rates_bps = conditions.segment_s, conditions.nominal_bps
+        stall_cost = rates_bps.max() * self.PAPERS_SEGMENT_S / segment_s
+        rewards = rates_bps[:, None] - np.abs(rates_bps[:, None] - rates_bps)  # [next, last]
+        buffer_s, qoe = np.array([conditions.buffer_s]), np.zeros(1)
+        first, last = None, np.array([self._quality])
+        for ladder_bps in conditions.ladder_bps:
+            order = np.argsort(-buffer_s, kind="stable")
+            left_s = buffer_s[order] - (ladder_bps * segment_s / link_bps)[:, None]  # [next, plans]
+            totals = qoe[order] + rewards[:, last[order]] + stall_cost * np.minimum(left_s, 0)
+            last, plan = np.nonzero(totals >= np.maximum.accumulate(totals, axis=1))
+            first = last if first is None else first[order[plan]]
+            buffer_s, qoe = np.maximum(left_s[last, plan], 0) + segment_s, totals[last, plan]
+        assert first is not None
+        return int(first[qoe >= qoe.max() - 1e-3].min())  # of equal plans, the best quality first

@@ -16,6 +16,7 @@ from tilecast.client.run_folder import RunWriter
 from tilecast.client.scorer import Scorer
 from tilecast.client.session import Session
 from tilecast.dash.package import Package
+from tilecast.delivery.link import flow_time_s
 
 OnSegment = Callable[[SegmentResult], None]
 _version = cache(version)
@@ -93,10 +94,16 @@ class Recorder:
 
     def _was_limited(self, played: Played) -> bool:
         """Whether the link could not have carried the best quality in real time."""
-        link_bps = self._link_bps(played.segment, played.decision.requested_s)
-        if link_bps is None or played.stall_s:
+        session, capacity = self._session, self._session.capacity
+        if capacity is None or played.stall_s:
             return True
-        return bool(link_bps < self._session.menu.ladder_bps[played.segment, 0])
+        length_s, requests = self._timeline.segment_s, len(session.menu.ladders)
+        flow_s = flow_time_s(length_s, requests, session.settings.connections, session.rtt_s)
+        needed_bps = session.menu.ladder_bps[played.segment, 0] * length_s / max(flow_s, 1e-9)
+        # The first segment also answers for the wait before it was requested.
+        from_s = played.decision.requested_s if self._segments else 0.0
+        starts_s = np.arange(from_s, played.decision.requested_s + 1e-9, length_s).tolist()
+        return any((self._link_bps(played.segment, each) or 0) < needed_bps for each in starts_s)
 
     def _link_bps(self, segment: int, from_s: float) -> int | None:
         """The mean capacity over the length of a segment."""

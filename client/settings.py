@@ -64,14 +64,16 @@ class StreamSettings(Settings):
     bandwidth_scale: float | None = Field(None, gt=0, le=1e6)
     """multiply the link's rates by this"""
     bandwidth_mean_bps: Annotated[Rate, Field(ge=LEAST_BPS)] | None = None
-    """scale the link's rates to this mean, such as 3M"""
+    """scale the link's rates to this mean over the video's length, such as 3M"""
     bandwidth_offset_s: float = Field(0.0, ge=0)
     """start this many seconds into the bandwidth trace"""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """draw another fluctuating link"""
     buffer_target_s: float | None = Field(None, gt=0)
     """the buffer that rate control aims for, in seconds (default: a segment and 1.5)"""
     buffer_max_s: float | None = Field(None, gt=0)
     """request nothing while the buffer is above this (default: the target and 0.5, or 10)"""
-    rate_floor_bps: Annotated[Rate, Field(ge=0)] = 200_000
+    rate_floor_bps: Annotated[Rate, Field(ge=0)] = 0
     """the least target rate, in bit/s"""
     throughput_window_s: float = Field(3.0, gt=0)
     """seconds over which throughput is averaged"""

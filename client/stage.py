@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from tilecast.client.algorithms import make_policy, make_rule
@@ -18,7 +17,7 @@ from tilecast.errors import InputError
 from tilecast.predictors.registry import Chosen
 from tilecast.sphere.viewport import Viewport
 from tilecast.traces.bandwidth import BandwidthTrace
-from tilecast.traces.profiles import LEAST_BPS
+from tilecast.traces.profiles import LEAST_BPS, is_random, parse_profile
 from tilecast.traces.read import Source, read_bandwidth, read_head
 
 UNSHAPED = "none"
@@ -42,7 +41,6 @@ class Stage:
 
     def session(self, driver: Driver, bandwidth: Source, settings: StreamSettings) -> Session:
         package, timeline = self.files.package, self.files.package.manifest.timeline
-        capacity = _capacity(bandwidth, self._link, driver, settings)
         policy = make_policy(settings, is_real_time=driver == "http")
         has_fallback = _first_of(
             settings.fallback, policy.fallback and bool(package.manifest.spare)
@@ -56,6 +54,8 @@ class Stage:
         tile_decoders = _tile_decoders(settings, len(menu.ladders), has_fallback, may_skip)
         target_s, max_s = _buffer_limits(timeline.segment_s, settings)
         viewer, foresight = self._viewer(settings)
+        played_s = sum(map(timeline.length_s, viewer.segments))
+        capacity = _capacity(bandwidth, self._link, driver, settings, played_s)
         rtt_ms = _first_of(settings.rtt_ms, DEFAULT_RTT_MS if capacity else 0.0)
         decision_ms = _first_of(settings.decision_ms, policy.decision_ms)
         filled = {
@@ -135,6 +135,7 @@ def _capacity(
     read: Callable[[Source], BandwidthTrace],
     driver: Driver,
     settings: StreamSettings,
+    played_s: float,
 ) -> BandwidthTrace | None:
     if source == UNSHAPED:
         if driver == "virtual":
@@ -142,9 +143,13 @@ def _capacity(
         if settings.bandwidth_scale or settings.bandwidth_mean_bps or settings.bandwidth_offset_s:
             raise InputError("--bandwidth none can't be scaled or offset")
         return None
-    trace, mean_bps = read(source), settings.bandwidth_mean_bps
-    factor = mean_bps / trace.mean_bps if mean_bps else settings.bandwidth_scale or 1
-    trace = replace(trace.scaled(factor), offset_s=settings.bandwidth_offset_s)
+    is_drawn = isinstance(source, str) and is_random(source) and settings.seed
+    trace = (parse_profile(str(source), settings.seed) if is_drawn else read(source)).fitted(
+        played_s,
+        settings.bandwidth_offset_s,
+        settings.bandwidth_scale or 1,
+        settings.bandwidth_mean_bps,
+    )
     if round(trace.mean_bps) < LEAST_BPS:
         raise InputError(f"once scaled, {source} carries under {LEAST_BPS} bit/s on average")
     return trace

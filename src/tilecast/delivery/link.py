@@ -21,6 +21,16 @@ CMCD_BYTES = 100  # more, for a player that reports
 Request = TypeVar("Request")
 
 
+def flow_time_s(within_s: float, requests: int, connections: int, rtt_s: float) -> float:
+    """How long responses can flow, if a number of requests must all be over within a time.
+
+    One connection's round trips overlap the others' responses. It is negative if they alone
+    take too long.
+    """
+    round_trips_s = math.ceil(requests / connections) * rtt_s
+    return min(within_s - rtt_s, min(requests, connections) * (within_s - round_trips_s))
+
+
 class Connections(ABC, Generic[Request]):
     """A link as a player sees it: what any HTTP client could observe, and nothing of its future."""
 

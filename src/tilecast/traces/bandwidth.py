@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tilecast.arrays import Floats
+from tilecast.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class BandwidthTrace:
     rates_bps: Floats
     format: str
     offset_s: float = 0.0  # how far into the trace a session starts
+    stated_mean_bps: float | None = None  # it holds over whatever stretch a session covers
 
     @property
     def duration_s(self) -> float:
@@ -26,8 +28,27 @@ class BandwidthTrace:
     def mean_bps(self) -> float:
         return self._periods[1][-1] / self.duration_s
 
-    def scaled(self, factor: float) -> "BandwidthTrace":
-        return replace(self, rates_bps=self.rates_bps * factor)
+    def mean_over_bps(self, duration_s: float) -> float:
+        """From the session's start."""
+        return (self.bits_by(duration_s) - self.bits_by(0)) / duration_s
+
+    def fitted(
+        self,
+        duration_s: float,
+        offset_s: float = 0,
+        scale: float = 1,
+        mean_bps: float | None = None,
+    ) -> "BandwidthTrace":
+        """The link for a video of some length. A mean that is given or stated holds over it."""
+        trace, mean_bps = replace(self, offset_s=offset_s), mean_bps or self.stated_mean_bps
+        if mean_bps:
+            if not (found_bps := trace.mean_over_bps(duration_s)):
+                raise InputError(
+                    f"the link carries nothing from {offset_s:g} to {offset_s + duration_s:g} s, "
+                    "so it can't be scaled to a mean. Start elsewhere with --bandwidth-offset."
+                )
+            scale *= mean_bps / found_bps
+        return replace(trace, rates_bps=self.rates_bps * scale, stated_mean_bps=None)
 
     def bits_by(self, time_s: float) -> float:
         """A running count of what the link could have carried. Only its differences matter."""

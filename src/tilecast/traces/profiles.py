@@ -31,7 +31,12 @@ def parse_rate_bps(text: str) -> float:
     return number * _PREFIXES[prefix.lower()] if prefix else number
 
 
-def parse_profile(text: str) -> BandwidthTrace:
+def is_random(text: str) -> bool:
+    return text.startswith("fluctuating:")
+
+
+def parse_profile(text: str, seed: int = 0) -> BandwidthTrace:
+    """Each `seed` gives another fluctuating link, also where the text has a seed of its own."""
     kind, _, rest = text.partition(":")
     if kind not in _OPTIONS:
         return BandwidthTrace(np.ones(1), np.array([parse_rate_bps(text)]), "constant")
@@ -41,7 +46,9 @@ def parse_profile(text: str) -> BandwidthTrace:
     if kind == "steps" and len(rates_bps) and options["every"] > 0:
         return BandwidthTrace(np.full(len(rates_bps), options["every"]), rates_bps, kind)
     if kind == "fluctuating" and len(rates_bps) == 1 and options["spread"] <= 3:
-        return _fluctuating(rates_bps[0], int(options["seed"]), options["spread"])
+        own = int(options["seed"])
+        drawn = (own * 1_000_003 + seed) % 2**32 if seed else own
+        return _fluctuating(rates_bps[0], drawn, options["spread"])
     raise InputError(f"{text}: write it like steps:8M,2M,every=5 or fluctuating:4M,spread=0.4")
 
 
@@ -63,4 +70,7 @@ def _fluctuating(mean_bps: float, seed: int, spread: float) -> BandwidthTrace:
     for shock in shocks[1:] * math.sqrt(1 - FLUCTUATING_MEMORY**2):
         deviations.append(FLUCTUATING_MEMORY * deviations[-1] + shock)
     rates = np.exp(spread * np.array(deviations))
-    return BandwidthTrace(np.ones(FLUCTUATING_S), rates * mean_bps / rates.mean(), "fluctuating")
+    rates_bps = rates * mean_bps / rates.mean()
+    return BandwidthTrace(
+        np.ones(FLUCTUATING_S), rates_bps, "fluctuating", stated_mean_bps=mean_bps
+    )

@@ -25,7 +25,7 @@ from tilecast.traces.synthetic import SYNTHETIC
 MAX_SESSIONS = 1_000_000
 MAX_FILE_BYTES = 1 << 20
 
-_FIELDS = [*(name for name in StreamSettings.model_fields if name != "overwrite"), "seed"]
+_FIELDS = [name for name in StreamSettings.model_fields if name != "overwrite"]
 # A setting goes by its Python name or by its flag's.
 _SETTINGS = {name: name for name in _FIELDS} | {flag(n)[2:].replace("-", "_"): n for n in _FIELDS}
 _SETTINGS |= {"predictors": "predictor", "rate_rules": "rate_rule", "seeds": "seed"}
@@ -100,7 +100,7 @@ class Experiment:
     def settings(self, viewing: Viewing, variant: Variant) -> tuple[StreamSettings, int]:
         """And the seed."""
         values = {"solver": "fast", **variant.settings, **viewing.settings}
-        seed = values.pop("seed", 0)
+        seed = values.get("seed", 0)
         if type(seed) is not int or not 0 <= seed < 2**32:
             raise InputError(f"the seed {seed!r} is not a whole number from 0")
         for name in _PATH_SETTINGS:
