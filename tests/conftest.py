@@ -1,8 +1,10 @@
+import tarfile
+
 import pytest
 from hypothesis import settings
 
 import tilecast
-from helpers import real, unpacked
+from helpers import ROOT, real, unpacked
 from tilecast.encoding.scene import write_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -39,6 +41,15 @@ def small_package(scene, tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages") / "small"
     settings = {"size": "256x128", "grid": "2x4", "qps": "22,32,42", "duration_s": 3, "jobs": 1}
     return tilecast.prepare(scene, folder, **settings)
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """What release 0.1.0 stored. Its package has 8 segments of 3×6 tiles. Don't change it."""
+    folder = tmp_path_factory.mktemp("stored")
+    with tarfile.open(ROOT / "tests/data/format1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture(scope="session")
