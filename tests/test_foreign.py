@@ -1,5 +1,8 @@
 """Other tools' manifests."""
 
+import re
+from itertools import product
+
 import pytest
 from aiohttp import web
 
@@ -9,6 +12,10 @@ from test_faults import serving
 from tilecast import InputError
 from tilecast.dash.foreign import read_foreign
 
+OMAF = "urn:mpeg:mpegI:omaf:2017"
+PACKING = "urn:mpeg:mpegB:cicp:VideoFramePackingType"
+AVC_PACKING = "urn:mpeg:dash:14496:10:frame_packing_arrangement_type:2011"
+UNKNOWN = '<EssentialProperty schemeIdUri="urn:new"/>'
 TEMPLATE = """<SegmentTemplate timescale="10" duration="10" startNumber="5"
   initialization="$RepresentationID$/init.mp4" media="$RepresentationID$/$Number%03d$$$.m4s"/>"""
 
@@ -65,6 +72,93 @@ def test_only_the_segments_within_the_period_are_played(attributes, entries, sta
     manifest = read(text.replace("<Period>", f'<Period start="PT{start}S">'))
     ends = map(manifest.tiles[0][0].segment_path, (0, manifest.timeline.segments - 1))
     assert [url.rpartition("/")[2] for url in ends] == names
+
+
+def timed(entries, duration_s=4):
+    template = f"""<SegmentTemplate timescale="90000" media="$Number$-$Time$">
+        <SegmentTimeline>{entries}</SegmentTimeline></SegmentTemplate>"""
+    return mpd(template, root=f'mediaPresentationDuration="PT{duration_s}S"')
+
+
+@pytest.mark.parametrize(
+    ("entries", "ticks"),
+    [
+        ('<S d="90090"/><S d="90091"/><S d="90089"/><S d="89730"/>', [0, 90090, 180181, 270270]),
+        ('<S d="89999"/><S d="90000" r="1"/><S d="90009"/>', [0, 89999, 179999, 269999]),
+        ('<S d="93000"/><S d="87000"/><S d="90000" r="1"/>', [0, 93000, 180000, 270000]),
+        ('<S d="90000" r="-1"/><S t="180001" d="90000" r="1"/>', [0, 90000, 180001, 270001]),
+    ],
+    ids=["ticks", "a long last one", "a frame", "a gap"],
+)
+def test_segments_whose_lengths_jitter_are_fetched_at_their_own_times(entries, ticks):
+    manifest = read(timed(entries, duration_s=5))
+    urls = map(manifest.tiles[1][0].segment_path, range(manifest.timeline.segments))
+    assert [url.rpartition("/")[2] for url in urls] == [f"{n + 1}-{t}" for n, t in enumerate(ticks)]
+    assert manifest.timeline.frames == 4 * 30
+
+
+def test_tiles_that_jitter_each_in_its_own_way_play_to_the_end(tmp_path):
+    even, uneven = '<S d="90000" r="3"/>', '<S d="90001"/><S d="90000" r="1"/><S d="89999"/>'
+    (tmp_path / "it.mpd").write_text(timed(even).replace(even, uneven, 1))
+    session = {"head": "synthetic", "bandwidth": "30M", "predictor": "static"}
+    run = tilecast.stream(tmp_path / "it.mpd", out=tmp_path / "run", **session)
+    assert (len(run.segments), run.summary.played_s) == (4, pytest.approx(4, abs=1e-3))
+
+
+def stating(statement, level):
+    """An MPD of two tiles with the statement in the first element of that name."""
+    text = mpd(root=f'xmlns:omaf="{OMAF}" mediaPresentationDuration="PT2S"')
+    text = text.replace('"80000"/>', '"80000"></Representation>')
+    text = text.replace("</Period>", "<Preselection></Preselection></Period>")
+    return re.sub(f"<{level}\\b[^>]*>", rf"\g<0>{statement}", text, count=1)
+
+
+def coverage(**degrees):
+    angles = " ".join(f'{name}="{value << 16}"' for name, value in degrees.items())
+    return f"""<SupplementalProperty schemeIdUri="{OMAF}:cc">
+        <omaf:cc shape_type="1"><omaf:coverageInfo {angles}/></omaf:cc></SupplementalProperty>"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        (f'<KIND schemeIdUri="{OMAF}:pf" omaf:projection_type="1"/>', "is a cubemap"),
+        (f'<KIND schemeIdUri="{OMAF}:pf" projection_type="0 7"/>', "OMAF's type 7"),
+        (f'<KIND schemeIdUri="{OMAF}:rwpk" omaf:packing_type="0"/>', "region-wise packing"),
+        (f'<KIND schemeIdUri="{OMAF}:fomv"/>', "fisheye"),
+        (f'<KIND schemeIdUri="{PACKING}" value="4"/>', "stereo.*top and bottom"),
+        (f'<FramePacking schemeIdUri="{AVC_PACKING}" value="3"/>', "stereo.*side by side"),
+        ('<Role schemeIdUri="urn:mpeg:dash:stereoid:2011" value="l0"/>', "stereo"),
+        (coverage().replace("shape_type", "default_view_idc"), "stereo"),
+        (coverage(azimuth_range=90).replace("SupplementalProperty", "KIND"), "coverage of 90x180"),
+    ],
+    ids=lambda value: "" if "<" in value else value,
+)
+def test_another_layout_on_the_sphere_is_refused_by_name_wherever_it_is_stated(statement, cause):
+    levels = "MPD", "Period", "Preselection", "AdaptationSet", "Representation"
+    for level, kind in product(levels, ("EssentialProperty", "SupplementalProperty")):
+        with pytest.raises(InputError, match=f"can't be played: .*{cause}.*tilecast prepare"):
+            read(stating(statement.replace("KIND", kind), level))
+
+
+@pytest.mark.parametrize(
+    ("statement", "level"),
+    [
+        (f'<EssentialProperty schemeIdUri="{OMAF}:pf" omaf:projection_type="0"/>', "MPD"),
+        (f'<EssentialProperty schemeIdUri="{PACKING}" value="6"/>', "AdaptationSet"),
+        (coverage(), "Period"),
+        # The first set is the right half, and OMAF's azimuth grows to the left.
+        (coverage(centre_azimuth=-90, azimuth_range=180), "AdaptationSet"),
+        (f'<AdaptationSet><FramePacking schemeIdUri="{PACKING}"/></AdaptationSet>', "Period"),
+    ],
+    ids=["projection", "no packing", "the sphere", "a tile's place", "another video"],
+)
+def test_a_manifest_that_states_the_layout_that_is_played_is_read(statement, level):
+    assert read(stating(statement, level)).grid.shape == (1, 2)
+
+
+def test_our_own_manifest_is_read_as_another_tools(small_package):
+    assert read((small_package / "manifest.mpd").read_text()).grid.shape == (2, 4)
 
 
 def test_units_may_differ_the_finest_spatial_set_is_played_and_trick_modes_are_not():
@@ -129,6 +223,14 @@ def test_mpegs_examples_are_named_as_single_files(number):
         (mpd(tiles=3000), "limit of 2048 tiles"),
         (mpd(head=" " * (17 << 20)), "limit of 16 MiB"),
         (mpd().replace('duration="10"', 'duration="0"'), "not a valid MPD"),
+        (timed('<S d="90000"/><S d="45000"/><S d="90000" r="1"/>'), "differ in length"),
+        (timed('<S d="90000"/><S t="135000" d="90000" r="1"/>'), "have gaps"),
+        (timed('<S d="90000" r="1"/><S d="135000"/>'), "differ in length"),
+        (mpd().replace('duration="10"', 'duration="11"', 1), "not aligned"),
+        (stating(coverage(centre_azimuth=90, azimuth_range=180), "AdaptationSet"), "azimuth 90"),
+        (mpd().replace(' id="', ' codecs="resv.podv+ercm.hvc1" id="'), "may be a cubemap"),
+        (mpd(head=UNKNOWN), "essential property 'urn:new'"),
+        (mpd(UNKNOWN + TEMPLATE), "essential property 'urn:new'"),
         ("<html/>", "not an MPD"),
     ],
     ids=lambda value: value if len(value) < 40 else "",

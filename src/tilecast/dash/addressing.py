@@ -5,14 +5,19 @@ A list of *levels* runs from the lowest element up, and a lower one overrides a 
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import zip_longest
+from typing import Any, NamedTuple
 
 from tilecast.dash.manifest import MAX_SEGMENTS
 from tilecast.dash.mpd import PREFIXES, Element
 
+# How far a segment's edge may lie from its even place, in segments. Packagers round to ticks,
+# milliseconds or frames.
+JITTER = Fraction(1, 10)
 _DURATION = re.compile(r"P(?:0+Y)?(?:0+M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 
 
@@ -20,62 +25,85 @@ class UnplayableError(ValueError):
     """Valid DASH, perhaps, that this client can't play."""
 
 
+class _Run(NamedTuple):
+    """Segments of one length, end to end."""
+
+    segment: int  # the first one's place among those within the period
+    number: int
+    tick: int
+    ticks: int
+    segments: int
+
+
 @dataclass(frozen=True, slots=True)
 class Segments:
-    """Those within the period. All are of one length but the last."""
+    """Those within the period. All are of about one length but the last, which may be short."""
 
     count: int
-    length_s: Fraction
+    length_s: Fraction  # the mean, without the last
     total_s: Fraction
     skipped: int  # that end before the period begins
-    first_number: int
-    first_tick: int
-    ticks: int
+    runs: tuple[_Run, ...]
+
+    def number_and_tick(self, segment: int) -> tuple[int, int]:
+        run = self.runs[bisect_right(self.runs, segment, key=lambda each: each.segment) - 1]
+        return run.number + segment - run.segment, run.tick + (segment - run.segment) * run.ticks
 
 
 def segments_of(addressing: Sequence[Element], period: Element, listed: int) -> Segments:
     scale = int(inherited(addressing, "timescale", "1"))
-    first_tick = offset = int(inherited(addressing, "presentationTimeOffset", "0"))
-    first_number = int(inherited(addressing, "startNumber", "1"))
+    offset = int(inherited(addressing, "presentationTimeOffset", "0"))
+    number = int(inherited(addressing, "startNumber", "1"))
+    last_number = float(inherited(addressing, "endNumber", "inf"))
     period_ticks = _length_s(period) * scale
-    if entries := children(addressing, "SegmentTimeline/d:S"):
-        ticks, first_tick = int(inherited(entries[:1], "d")), int(entries[0].get("t", 0))
-        first_number = int(entries[0].get("n", first_number))
-        if first_tick >= offset + period_ticks:
-            offset = first_tick  # a recording of a live stream often leaves its offset out
-        end = _timeline_end(entries, ticks, first_tick, offset + period_ticks)
-    else:
-        ticks = int(inherited(addressing, "duration"))
-        end = offset + period_ticks
-    if last_number := inherited(addressing, "endNumber", ""):
-        end = min(end, first_tick + (int(last_number) - first_number + 1) * ticks)
-    if listed:
-        end = min(end, first_tick + listed * ticks)
-    skipped = max(0, offset - first_tick) // ticks
-    first_tick += skipped * ticks
-    if not (ticks > 0 and first_tick < end < math.inf):
-        raise ValueError("a duration is missing")
-    total = Fraction(end - first_tick)
-    if (count := math.ceil(total / ticks)) > MAX_SEGMENTS:
-        raise UnplayableError(f"it passes the limit of {MAX_SEGMENTS:,} segments")
-    length_s, first_number = Fraction(ticks, scale), first_number + skipped
-    return Segments(count, length_s, total / scale, skipped, first_number, first_tick, ticks)
+    entries: list[Any] = [each.attrib for each in children(addressing, "SegmentTimeline/d:S")] or [
+        {"t": offset, "d": inherited(addressing, "duration"), "r": -1}
+    ]
+    if (tick := int(entries[0].get("t", 0))) >= offset + period_ticks:
+        offset = tick  # a recording of a live stream often leaves its offset out
+    end = offset + period_ticks
 
-
-def _timeline_end(
-    entries: Sequence[Element], ticks: int, first_tick: int, period_end: Fraction | float
-) -> Fraction | float:
-    end: Fraction | float = first_tick
+    runs, skipped, count = [], 0, 0
     for entry, following in zip_longest(entries, entries[1:]):
-        length, repeats = int(inherited([entry], "d")), int(entry.get("r", 0))
-        is_even = length == ticks or (length < ticks and not repeats)
-        if not is_even or (end - first_tick) % ticks or int(entry.get("t", end)) != end:
-            raise UnplayableError("its segments differ in length, or have gaps")
-        if repeats >= 0:
-            end += length * (repeats + 1)
-        else:
-            end = period_end if following is None else int(inherited([following], "t"))
-    return min(end, period_end)
+        tick, ticks = int(entry.get("t", tick)), int(entry["d"])
+        number, stated = int(entry.get("n", number)), int(entry.get("r", 0)) + 1
+        if ticks <= 0:
+            raise ValueError("a segment has no length")
+        if stated <= 0 and following is not None:
+            stated = math.ceil(Fraction(int(following["t"]) - tick, ticks) - JITTER)
+        still_listed = listed - skipped - count if listed else math.inf
+        limit = min((end - tick) / ticks, last_number - number + 1, still_listed)
+        if (limit := min(stated, limit) if stated > 0 else limit) == math.inf:
+            raise ValueError("a duration is missing")
+        stop = math.ceil(limit)
+        first = max(0, min(stop, (offset - tick) // ticks))
+        if first < stop:
+            runs.append(_Run(count, number + first, tick + first * ticks, ticks, stop - first))
+            count += stop - first
+        skipped, number, tick = skipped + first, number + stated, tick + stated * ticks
+    if not runs:
+        raise ValueError("no segment lies within the period")
+    if count > MAX_SEGMENTS:
+        raise UnplayableError(f"it passes the limit of {MAX_SEGMENTS:,} segments")
+    total = Fraction(min(end, runs[-1].tick + runs[-1].segments * runs[-1].ticks) - runs[0].tick)
+    return Segments(count, _even_ticks(runs, count) / scale, total / scale, skipped, tuple(runs))
+
+
+def _even_ticks(runs: Sequence[_Run], count: int) -> Fraction:
+    """The length of the even segments that these are played as."""
+    origin, last = runs[0].tick, runs[-1]
+    last_start = last.tick + (last.segments - 1) * last.ticks - origin
+    even = Fraction(last_start, count - 1) if count > 1 else Fraction(last.ticks)
+    for run in runs:
+        early_at_start = run.segment * even - (run.tick - origin)
+        early_at_end = early_at_start + run.segments * (even - run.ticks)
+        if run is last and run.segments == 1:
+            early_at_end = min(early_at_end, Fraction(0))
+        if max(abs(early_at_start), abs(early_at_end)) > JITTER * even:
+            raise UnplayableError(
+                f"its segments differ in length, or have gaps, by over {float(JITTER):.0%}"
+            )
+    return even
 
 
 def _length_s(period: Element) -> Fraction | float:

@@ -2,15 +2,13 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from operator import mul
-from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from tilecast.dash.addressing import (
+    JITTER,
     Segments,
     UnplayableError,
     children,
@@ -19,23 +17,18 @@ from tilecast.dash.addressing import (
     segments_of,
 )
 from tilecast.dash.manifest import MAX_CHOICES, MAX_TILES, Manifest, Representation
-from tilecast.dash.mpd import PREFIXES, SRD, Element, grid_of, parse_xml
+from tilecast.dash.mpd import OMAF, PREFIXES, SRD, Element, parse_xml
+from tilecast.dash.projection import require_whole_mono_erp
+from tilecast.dash.srd import in_one_unit, placed_sets, tiling_of
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
-from tilecast.sphere.grid import Grid, Region
+from tilecast.sphere.grid import Region
 
 USUAL_FRAME_RATE = 30
 _IDENTIFIER = re.compile(r"\$(?:(RepresentationID|Number|Time|Bandwidth)(?:%0(\d{1,2})d)?)?\$")
 # What has any other EssentialProperty, such as a stream for fast forward, must be passed over.
-_UNDERSTOOD = (SRD, "urn:mpeg:mpegB:cicp:", "urn:mpeg:mpegI:omaf:")
-
-
-class _Placed(NamedTuple):
-    adaptation_set: Element
-    source: int
-    region: Region
-    total: tuple[int, ...]  # the picture's size in the region's units, if it is stated
-    spatial_set: tuple[int, ...]
+_UNDERSTOOD = (SRD, "urn:mpeg:mpegB:cicp:", f"{OMAF}:")
+_WAY_OUT = "Package its video with `tilecast prepare`."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,10 +44,11 @@ class _Stream(Representation):
         return self.url(self.listed[segment] if self.listed else self.filled(self.media, segment))
 
     def filled(self, template: str, segment: int) -> str:
+        number, tick = self.segments.number_and_tick(segment)
         values = {
             "RepresentationID": self.name,
-            "Number": self.segments.first_number + segment,
-            "Time": self.segments.first_tick + segment * self.segments.ticks,
+            "Number": number,
+            "Time": tick,
             "Bandwidth": self.bandwidth_bps,
         }
         return _IDENTIFIER.sub(
@@ -74,7 +68,7 @@ def read_foreign(data: bytes, origin: object, url: str) -> Manifest:
     try:
         return _manifest(root, url)
     except UnplayableError as error:
-        raise InputError(f"{origin} can't be played: {error}") from None
+        raise InputError(f"{origin} can't be played: {error}. {_WAY_OUT}") from None
     except (ValueError, LookupError, ArithmeticError) as error:
         raise InputError(f"{origin} is not a valid MPD: {error!r}"[:300]) from None
 
@@ -87,17 +81,22 @@ def _manifest(root: Element, url: str) -> Manifest:
         raise UnplayableError(f"it has {len(periods)} periods, not one")
     if root.find(".//d:ContentProtection", PREFIXES) is not None:
         raise UnplayableError("it is encrypted")
-    placed = list(_placed_sets(periods[0]))
+    sets = periods[0].findall("d:AdaptationSet", PREFIXES)
+    _require_any_understood([root])
+    _require_any_understood(periods)
+    placed = list(placed_sets(filter(_is_understood, sets)))
     if not placed:
+        _require_any_understood([each.adaptation_set for each in placed_sets(sets)])
         raise UnplayableError("it has no tiles placed by SRD")
     if len(placed) > MAX_TILES + 2:
         raise UnplayableError(f"it passes the limit of {MAX_TILES} tiles")
     if len({each.source for each in placed}) > 1:
         raise UnplayableError("its tiles are of several sources")
-    placed, picture = _in_one_unit(placed)
+    placed, picture = in_one_unit(placed)
+    require_whole_mono_erp(root, placed, picture)
     ladders = [(each.region, _ladder(each.adaptation_set, each.region, url)) for each in placed]
     whole = next((ladder for region, ladder in ladders if region == picture), ())
-    grid, tiling = _tiling(placed, picture)
+    grid, tiling = tiling_of(placed, picture)
     tiles = [ladders[index][1] for index in tiling]
 
     needed = {name for ladder in tiles for each in ladder for name in each.needs}
@@ -118,55 +117,26 @@ def _manifest(root: Element, url: str) -> Manifest:
     )
 
 
-def _placed_sets(period: Element) -> Iterator[_Placed]:
-    for each in filter(_is_understood, period.iterfind("d:AdaptationSet", PREFIXES)):
-        for kind in ("Essential", "Supplemental"):
-            for found in each.iterfind(f"d:{kind}Property[@schemeIdUri='{SRD}']", PREFIXES):
-                source, x, y, width, height, *rest = map(int, found.get("value", "").split(","))
-                if min(x, y, width, height, *rest) < 0:
-                    raise ValueError("an SRD is negative")
-                total = tuple(rest[:2]) if all(rest[:2]) else ()
-                yield _Placed(each, source, Region(x, y, width, height), total, tuple(rest[2:]))
+def _unknown_essentials(element: Element) -> list[str]:
+    essentials = element.iterfind("d:EssentialProperty", PREFIXES)
+    schemes = (each.get("schemeIdUri", "") for each in essentials)
+    return [scheme for scheme in schemes if not scheme.startswith(_UNDERSTOOD)]
 
 
 def _is_understood(element: Element) -> bool:
-    essentials = element.iterfind("d:EssentialProperty", PREFIXES)
-    return all(each.get("schemeIdUri", "").startswith(_UNDERSTOOD) for each in essentials)
+    return not _unknown_essentials(element)
 
 
-def _in_one_unit(placed: list[_Placed]) -> tuple[list[_Placed], Region]:
-    """And the picture. Each SRD may count in units of its own."""
-    extent = max(p.region.columns.stop for p in placed), max(p.region.rows.stop for p in placed)
-    totals = [each.total for each in placed if each.total] or [extent]
-    width, height = (math.lcm(*sides) for sides in zip(*totals, strict=True))
-    if max(width, height) >= 2**31:
-        raise ValueError("an SRD is too large")
-
-    def scaled(each: _Placed) -> _Placed:
-        across, down = each.total or totals[0]
-        factors = [width // across, height // down] * 2
-        return each._replace(region=Region(*map(mul, each.region, factors)))
-
-    return list(map(scaled, placed)), Region(0, 0, width, height)
-
-
-def _tiling(placed: list[_Placed], picture: Region) -> tuple[Grid, list[int]]:
-    """The grid, and which set each tile is. Of several spatial sets, the finest grid is played."""
-    areas = [n for n, each in enumerate(placed) if each.region.width and each.region.height]
-    parts = [n for n in areas if placed[n].region != picture] or areas[:1]
-    parts.sort(key=lambda n: (placed[n].region.y, placed[n].region.x))
-    by_set = defaultdict(list)
-    for n in parts:
-        by_set[placed[n].spatial_set].append(n)
-    for tiling in (parts, *sorted(by_set.values(), key=len, reverse=True)):
-        grid = grid_of([placed[n].region for n in tiling])
-        if grid and grid.picture == picture:
-            return grid, tiling
-    raise UnplayableError("its tiles overlap, or do not fill a grid")
+def _require_any_understood(alternatives: Sequence[Element]) -> None:
+    if alternatives and not any(map(_is_understood, alternatives)):
+        scheme = _unknown_essentials(alternatives[0])[0]
+        raise UnplayableError(f"it needs the essential property {scheme[:80]!r}")
 
 
 def _ladder(adaptation_set: Element, region: Region, url: str) -> tuple[_Stream, ...]:
-    elements = list(filter(_is_understood, adaptation_set.findall("d:Representation", PREFIXES)))
+    elements = adaptation_set.findall("d:Representation", PREFIXES)
+    _require_any_understood(elements)
+    elements = list(filter(_is_understood, elements))
     if not 1 <= len(elements) <= 64:
         raise UnplayableError(f"a tile has {len(elements)} qualities, not 1 to 64")
     streams = (_stream(each, region, url) for each in elements)
@@ -226,11 +196,14 @@ def _stream(element: Element, region: Region, url: str) -> _Stream:
 def _timeline(streams: Sequence[_Stream]) -> Timeline:
     """The frame rate is bent a little, if need be, for a segment to hold whole frames."""
     length_s = streams[0].segments.length_s
-    if any(each.segments.length_s != length_s for each in streams):
+    drifts_s = ((each.segments.length_s - length_s) * each.segments.count for each in streams)
+    if max(map(abs, drifts_s)) > JITTER * length_s:
         raise UnplayableError("its streams' segments are not aligned")
     if not 0.05 <= length_s <= 30:
         raise UnplayableError(f"its segments last {float(length_s):g} s, not 0.05 to 30 s")
     segment_frames = max(1, round(length_s * min(streams[0].frame_rate, Fraction(240))))
     frame_rate = segment_frames / length_s
     total_s = min(each.segments.total_s for each in streams)
-    return Timeline(frame_rate, segment_frames, max(1, math.floor(total_s * frame_rate + 1e-3)))
+    frames = math.floor(total_s * frame_rate + 0.25)  # a rounded duration may cut the last a little
+    most_frames = min(each.segments.count for each in streams) * segment_frames
+    return Timeline(frame_rate, segment_frames, max(1, min(frames, most_frames)))
