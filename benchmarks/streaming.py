@@ -7,7 +7,8 @@ import polars as pl
 
 import tilecast
 from common import print_header, print_row
-from tilecast.experiments.report.comparison import bd_rates
+from tilecast.experiments.report.comparison import QUALITY, mean_curve
+from tilecast.experiments.report.savings import bd_rate_cell, bd_rates, gain_cell, notes
 from tilecast.experiments.statistics import bd_rate, gain_at_equal_rate, mean_of, paired
 
 EXPERIMENTS = Path(__file__).with_name("experiments")
@@ -25,6 +26,11 @@ def print_bd_rates(contenders, baseline, range_db=RANGE_DB):
     print_header(*table.header)
     for row in table.rows:
         print_row(*row)
+    print_notes(table.notes)
+
+
+def print_notes(lines):
+    print("".join(f"\n- {line}" for line in lines))
 
 
 def headline(played):
@@ -47,11 +53,15 @@ def ablation(played):
     variants |= by(played("forewarned")) | by(played("long-segments"))
     titles = "Against monolithic, %", "expected against it, %", "Best, dB"
     print_header("Variant", *titles, "expected's worst 5%, dB", "Its worst 1%, dB")
+    gaps = []
     for name, rows in variants.items():
-        best_db = max(each["ws_psnr_db"].mean() for each in by(rows, "link").values())
+        curve = [point.y.value for point in mean_curve(rows, QUALITY) if point.on_line]
+        best_db = f"{max(curve):.1f}" if curve else "n/a; too much waiting"
         rates = bd_rate(rows, monolithic, RANGE_DB), bd_rate(ours, rows, RANGE_DB)
-        tails = (gain_at_equal_rate(ours, rows, f"ws_psnr_p{n}_db").text(2, "+") for n in (5, 1))
-        print_row(name, *(each.text(1, "+") for each in rates), f"{best_db:.1f}", *tails)
+        tails = [gain_at_equal_rate(ours, rows, f"ws_psnr_p{n}_db") for n in (5, 1)]
+        print_row(name, *map(bd_rate_cell, rates), best_db, *map(gain_cell, tails))
+        gaps += [*rates, *tails]
+    print_notes(notes({"monolithic": monolithic, "expected": ours} | variants, gaps))
 
 
 def logs(played):
@@ -76,10 +86,13 @@ def packaging(played):
     for name, default in (("layouts", "4x8-1s"), ("fallbacks", "rhino")):
         packages = {Path(path).name: rows for path, rows in by(played(name), "package").items()}
         print_header("Package", f"Bits against {default}, %", "Worst 1% at equal bits, dB")
+        gaps = []
         for package, rows in packages.items():
             tail = gain_at_equal_rate(rows, packages[default], "ws_psnr_p1_db")
             bits = bd_rate(rows, packages[default], RANGE_DB)
-            print_row(package, bits.text(1, "+"), tail.text(2, "+"))
+            print_row(package, bd_rate_cell(bits), gain_cell(tail))
+            gaps += [bits, tail]
+        print_notes(notes(packages, gaps))
 
 
 def tuning(played):

@@ -5,6 +5,7 @@ import shutil
 from io import BytesIO
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -12,7 +13,7 @@ from playwright.sync_api import sync_playwright
 import tilecast
 from helpers import program, write_head
 from tilecast import InputError
-from tilecast.experiments.report.parts import Table
+from tilecast.experiments.report.parts import Cell, Table
 from tilecast.experiments.sweep.run import SessionsFailed
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac_&"
@@ -72,7 +73,10 @@ def test_a_sweeps_page_has_its_figures_and_keeps_names_as_text(small_package, tm
     mean_db = table.filter(contender=HOSTILE)["ws_psnr_db"].mean()
     assert quality[HOSTILE][0].startswith(f"{mean_db:.2f} (")
     assert set(quality["Broken"]) == {"n/a"}
-    assert re.match(r"[−+]\d+\.\d \(", cells(page, "BD-rate")[HOSTILE][0])
+    savings = cells(page, "BD-rate")
+    assert re.match(r"[−+]\d+\.\d \(.*\)\n[\d.]+ to [\d.]+ dB", savings[HOSTILE][0])
+    assert set(savings["Broken"]) == {"n/a\nfailed sessions"}
+    assert "run the sweep again" in page.locator("li", has_text="Failed sessions").inner_text()
     assert page.evaluate("[...document.images].map(each => each.naturalWidth)") == [1020] * 4
     width_pt = re.search(
         rb"/MediaBox \[ 0 0 ([\d.]+)", (path.parent / "2-rate-quality.pdf").read_bytes()
@@ -87,6 +91,32 @@ def test_latex_takes_no_name_for_a_command():
     table = Table("t", "a\nb", ["Name", "%"], [["[x]\\input{y}_&", "−1"]]).latex()
     assert table.splitlines()[0].startswith("% a b")
     assert r"{[}x]\textbackslash{}input\{y\}\_\& & $-$1 \\" in table
+
+
+def test_latex_keeps_small_print_under_its_figure_and_notes_as_comments():
+    rows = [["x", Cell("1", ("36 to 43 dB", "a_b"))]]
+    lines = Table("t", "c", ["Name", "Bits"], rows, ["one\n\\input{y}"]).latex().splitlines()
+    assert lines[1] == r"% one \textbackslash{}input\{y\}"
+    assert lines[6:9] == [r"x & 1 \\", r" & \scriptsize 36 to 43 dB \\", r" & \scriptsize a\_b \\"]
+
+
+def test_a_replay_shows_no_score_for_frames_that_have_none(small_package, tmp_path, visit):
+    session = {"head": "synthetic", "bandwidth": "1M", "policy": "monolithic"}
+    run = tilecast.stream(small_package, out=tmp_path, predictor="static", **session)
+    for name, blanks in (("frames.csv", ["nan"] * 12 + [None] * 12), ("segments.csv", [None])):
+        table = pl.read_csv(tmp_path / name, infer_schema=False)
+        scores = blanks + table["ws_psnr_db"].to_list()[len(blanks) :]
+        table.with_columns(ws_psnr_db=pl.Series(scores)).write_csv(tmp_path / name)
+    page = visit(tilecast.report(tmp_path).as_uri())
+
+    assert "gaps where frames were not scored" in page.locator("figcaption").inner_text()
+    for step, text in (
+        (0, "0.0 s"),
+        (6, "0.5 s"),
+        (12, f"1.0 s, {run.frame_ws_psnr_db[24]:.1f} dB"),
+    ):
+        page.locator("input").fill(str(step))
+        assert page.locator("output").inner_text() == text
 
 
 def test_the_replay_follows_the_slider_and_draws_the_viewport_where_it_was(

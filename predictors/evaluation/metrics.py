@@ -1,5 +1,6 @@
 """The measures of a prediction, and their intervals over viewers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,19 +14,34 @@ RESAMPLES = 2000
 
 
 def log_loss(chances: Floats, seen: Bools) -> Floats:
-    """In nats for each tile. Shapes: [..., rows, columns] -> [...]."""
+    """The mean cross-entropy of a tile, in nats. Shapes: [..., rows, columns] -> [...]."""
     chance_of_outcome = np.where(seen, chances, 1 - chances)
     return -np.log(np.maximum(chance_of_outcome, LEAST_CHANCE)).mean(axis=(-2, -1))
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
+    """A measured value, with its bootstrap interval over viewers."""
+
     value: float
     interval: tuple[float, float] | None  # 95%, where there are two viewers or more
 
+    def text(self, digits: int = 2, sign: str = "") -> str:
+        """Like `1.50 (1.20 to 1.80)`. With `sign="+"`, positive numbers show their sign too."""
+        if math.isnan(self.value):
+            return "n/a"
+        numbers = self.value, *self.bounds
+        value, low, high = (f"{each:{sign}z.{digits}f}".replace("-", "−") for each in numbers)
+        return value if low == high else f"{value} ({low} to {high})"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The interval, or the value twice where there is none."""
+        return self.interval or (self.value, self.value)
+
 
 class Viewers:
-    """One person's predictions are not independent, so it is people who are resampled."""
+    """Bootstraps over viewers, since the rows of one viewer are not independent."""
 
     def __init__(self, viewer_of_row: Ints) -> None:
         self._viewer_of_row = viewer_of_row
@@ -39,7 +55,7 @@ class Viewers:
         return self._estimate(then(totals / self._rows))
 
     def calibration_error(self, chances: Floats, seen: Bools) -> Estimate:
-        """Among tiles given about the same chance, how far it is from the share that was seen."""
+        """Expected calibration error: how far each bin's mean chance is from its share seen."""
         chances, outcomes = chances.reshape(len(chances), -1), seen.reshape(len(seen), -1)
         bins = np.minimum(chances * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         groups = (self._viewer_of_row[:, None] * CALIBRATION_BINS + bins).ravel()

@@ -1,4 +1,4 @@
-"""Predictors by horizon, in the manner of HSMF-Net's Fig. 4 and 5(a)."""
+"""Plots of each predictor's errors against the horizon, like HSMF-Net's Fig. 4 and 5(a)."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -42,7 +42,8 @@ def plot(evaluations: Sequence[Evaluation], file_format: str) -> bytes:
 
 
 def _label(evaluation: Evaluation) -> str:
-    return evaluation.title.replace("$", r"\$").lstrip("_")  # or Matplotlib would act on them
+    # Matplotlib reads "$" as the start of a formula, and hides a label that starts with "_".
+    return evaluation.title.replace("$", r"\$").lstrip("_")
 
 
 def _draw(axes: Axes, evaluation: Evaluation, measure: str, index: int, label: str) -> None:
@@ -50,7 +51,7 @@ def _draw(axes: Axes, evaluation: Evaluation, measure: str, index: int, label: s
     horizons_s, colour = [float(horizon) for horizon in estimates], f"C{index % 10}"
     values = [each.value for each in estimates.values()]
     axes.plot(horizons_s, values, marker=MARKERS[index % 10], ms=4, color=colour, label=label)
-    low, high = np.transpose([each.interval or (each.value,) * 2 for each in estimates.values()])
+    low, high = np.transpose([each.bounds for each in estimates.values()])
     axes.fill_between(horizons_s, low, high, color=colour, alpha=0.08, linewidth=0)
     axes.set_xlabel("Horizon, s")
     axes.grid(alpha=0.3)

@@ -1,45 +1,40 @@
-"""Means with intervals over viewers, and comparisons of rate–quality curves."""
+"""Means with intervals over viewers, and the gaps between rate–quality curves."""
 
 import math
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 import polars as pl
 from scipy.interpolate import PchipInterpolator
 
 from tilecast.arrays import Floats
-from tilecast.predictors.evaluation.metrics import Viewers
+from tilecast.experiments.curves import ALL_BPS, mean_or_nan, points
+from tilecast.predictors.evaluation.metrics import Estimate, Viewers
 
 INTERVALS = "Brackets hold 95% bootstrap intervals over viewers."
-_POINTS = 101
+LEAST_OVERLAP_DB = 2.0  # near one step of a usual ladder
+LEAST_OVERLAP_RATIO = 1.4  # of the highest shared rate to the lowest, which is about as wide
+LEAST_SHARE_OF_VIEWERS = 0.5  # fewer would be a selection, and not the audience
 
-
-class Estimate(NamedTuple):
-    """A mean over viewers, with its 95% bootstrap interval. It is NaN if any viewer's value is."""
-
-    value: float
-    low: float
-    high: float
-    viewers: int
-
-    def text(self, digits: int = 2, sign: str = "") -> str:
-        value, low, high = (f"{each:{sign}z.{digits}f}".replace("-", "−") for each in self[:3])
-        if math.isnan(self.value):
-            return "n/a"
-        return value if math.isnan(self.low) or low == high else f"{value} ({low} to {high})"
+Range = tuple[float, float]
+ANY_RANGE = (-math.inf, math.inf)
 
 
 def estimate(by_viewer: Floats) -> Estimate:
+    """The mean of one value for each viewer. It is NaN if any of them is."""
     values = np.asarray(by_viewer, float)
-    if len(values) < 2 or np.isnan(values).any():
-        return Estimate(values.mean() if len(values) else math.nan, math.nan, math.nan, len(values))
-    low, high = Viewers(np.arange(len(values))).mean(values).interval or (math.nan, math.nan)
-    return Estimate(float(values.mean()), low, high, len(values))
+    if not len(values) or np.isnan(values).any():
+        return Estimate(math.nan, None)
+    return Estimate(float(values.mean()), Viewers(np.arange(len(values))).mean(values).interval)
 
 
 def mean_of(sessions: pl.DataFrame, measure: pl.Expr) -> Estimate:
-    value = measure.cast(pl.Float64).fill_null(math.nan).mean().alias("value")
-    return estimate(sessions.group_by("viewer").agg(value).sort("viewer")["value"].to_numpy())
+    """Each viewer counts once, however many sessions they have."""
+    by_viewer = sessions.group_by("viewer").agg(value=mean_or_nan(measure)).sort("viewer")
+    return estimate(by_viewer["value"].to_numpy())
 
 
 def paired(sessions: pl.DataFrame, baseline: pl.DataFrame, measure: pl.Expr) -> Estimate:
@@ -49,61 +44,85 @@ def paired(sessions: pl.DataFrame, baseline: pl.DataFrame, measure: pl.Expr) -> 
     return mean_of(ours.join(theirs, on=pair), pl.col("value") - pl.col("value_right"))
 
 
+class Obstacle(Enum):
+    """Why a viewer's two curves can't be compared."""
+
+    FAILED = "failed sessions"
+    STALLS = "too much waiting"
+    FLAT = "no curve"
+    THIN = "too little overlap"
+    UNPAIRED = "other viewers"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap(Estimate):
+    """A mean gap between two contenders' curves, and what it rests on."""
+
+    range: Range | None  # in dB or in b/s: the mean of each end, over the viewers who count
+    viewers: int  # who count
+    obstacles: Counter[Obstacle]  # of the viewers who don't
+
+
 def bd_rate(
     sessions: pl.DataFrame,
     baseline: pl.DataFrame,
-    range_db: tuple[float, float] = (-math.inf, math.inf),
-    rate: pl.Expr | None = None,
-) -> Estimate:
-    """The percentage of bits more than the baseline's for equal WS-PSNR, for each viewer.
-
-    It is the mean gap in log rate between monotone cubic curves, where both lie within the range.
-    """
-    log_rate = (pl.col("rate_bps") if rate is None else rate).log()
-    gaps = _gaps(sessions, baseline, pl.col("ws_psnr_db"), log_rate, range_db)
-    return estimate(100 * np.expm1(gaps))
+    range_db: Range = ANY_RANGE,
+    rate: pl.Expr = ALL_BPS,
+) -> Gap:
+    """How many more bits than the baseline are needed for equal WS-PSNR, in percent."""
+    ours, theirs = points(sessions, rate), points(baseline, rate)
+    axes = pl.col("quality_db"), pl.col("rate").log()
+    gaps = _gaps(ours, theirs, axes, range_db, LEAST_OVERLAP_DB)
+    return _over_viewers(gaps, of_gap=lambda log_ratio: 100 * np.expm1(log_ratio))
 
 
-def gain_at_equal_rate(
-    sessions: pl.DataFrame,
-    baseline: pl.DataFrame,
-    measure: str,
-    range_bps: tuple[float, float] = (1, math.inf),
-) -> Estimate:
-    """The mean of a measure over the baseline's, across the log rates that both reach."""
-    log_range = math.log(range_bps[0]), math.log(range_bps[1])
-    log_rate = pl.col("rate_bps").log()
-    return estimate(_gaps(sessions, baseline, log_rate, pl.col(measure), log_range))
+def gain_at_equal_rate(sessions: pl.DataFrame, baseline: pl.DataFrame, measure: str) -> Gap:
+    """How much higher a measure is than the baseline's, over the log rates that both reach."""
+    ours, theirs = (points(each, measure=pl.col(measure)) for each in (sessions, baseline))
+    axes = pl.col("rate").log(), pl.col("measure")
+    gaps = _gaps(ours, theirs, axes, ANY_RANGE, math.log(LEAST_OVERLAP_RATIO))
+    return _over_viewers(gaps, of_range=np.exp)
 
 
 def _gaps(
-    sessions: pl.DataFrame,
-    baseline: pl.DataFrame,
-    x: pl.Expr,
-    y: pl.Expr,
-    within: tuple[float, float],
-) -> Floats:
-    ours, theirs = (_curves(each, x, y) for each in (sessions, baseline))
-    gaps = []
-    for viewer in sorted(ours.keys() & theirs.keys()):
-        first, second = ours[viewer], theirs[viewer]
-        gaps.append(math.nan)
-        if first and second:
-            low = max(first.x[0], second.x[0], within[0])
-            high = min(first.x[-1], second.x[-1], within[1])
-            if low < high:
-                points = np.linspace(low, high, _POINTS)
-                gaps[-1] = np.mean(first(points) - second(points))
-    return np.array(gaps)
+    ours: pl.DataFrame,
+    theirs: pl.DataFrame,
+    axes: tuple[pl.Expr, pl.Expr],
+    within: Range,
+    least_width: float,
+) -> list[tuple[float, float, float] | Obstacle]:
+    """For each viewer, the mean of our y less theirs, and the two ends of x that it is over."""
+
+    def gap(*sides: pl.DataFrame) -> tuple[float, float, float] | Obstacle:
+        if any(side["failed"].any() for side in sides):
+            return Obstacle.FAILED
+        if any(side.is_empty() for side in sides):
+            return Obstacle.UNPAIRED
+        curves = [side.filter("on_curve").select(axes).to_numpy().T for side in sides]
+        if short := [side for side, (x, _) in zip(sides, curves, strict=True) if len(x) < 2]:
+            return Obstacle.STALLS if any(side["stalls"].any() for side in short) else Obstacle.FLAT
+        low = max(within[0], *(x[0] for x, _ in curves))
+        high = min(within[1], *(x[-1] for x, _ in curves))
+        if high - low < least_width:
+            return Obstacle.THIN
+        our_area, their_area = (PchipInterpolator(*each).integrate(low, high) for each in curves)
+        return float(our_area - their_area) / (high - low), low, high
+
+    viewers = sorted({*ours["viewer"], *theirs["viewer"]})
+    return [gap(ours.filter(viewer=each), theirs.filter(viewer=each)) for each in viewers]
 
 
-def _curves(sessions: pl.DataFrame, x: pl.Expr, y: pl.Expr) -> dict[str, PchipInterpolator | None]:
-    """A faster link that brings no more than a slower one did adds no point."""
-    curves = {}
-    points = sessions.select("viewer", "link_bps", x=x, y=y).group_by("viewer", "link_bps").mean()
-    for (viewer,), rows in points.sort("link_bps").group_by("viewer"):
-        xs, ys = rows.select("x", "y").to_numpy().astype(float).T
-        is_rising = np.append(True, xs[1:] > np.maximum.accumulate(xs)[:-1] + 1e-9)
-        is_curve = is_rising.sum() > 1 and np.isfinite([xs, ys]).all()
-        curves[viewer] = PchipInterpolator(xs[is_rising], ys[is_rising]) if is_curve else None
-    return curves
+def _over_viewers(
+    gaps: list[tuple[float, float, float] | Obstacle],
+    of_gap: Callable[[Floats], Floats] = np.positive,
+    of_range: Callable[[Floats], Floats] = np.positive,
+) -> Gap:
+    """The two functions turn a gap and the ends of a range into the units that are reported."""
+    obstacles = Counter(each for each in gaps if isinstance(each, Obstacle))
+    found = np.array([each for each in gaps if not isinstance(each, Obstacle)])
+    # A session may fail because its viewer is a hard one, so the others can't stand in for it.
+    if obstacles[Obstacle.FAILED] or len(found) < max(1, LEAST_SHARE_OF_VIEWERS * len(gaps)):
+        return Gap(math.nan, None, None, len(found), obstacles)
+    mean = estimate(of_gap(found[:, 0]))
+    low, high = of_range(found[:, 1:].mean(axis=0)).tolist()
+    return Gap(mean.value, mean.interval, (low, high), len(found), obstacles)

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import polars as pl
 
 from tilecast.errors import InputError
-from tilecast.experiments.report import figures
+from tilecast.experiments import curves
+from tilecast.experiments.report import figures, savings
 from tilecast.experiments.report.parts import Section, Table
 from tilecast.experiments.statistics import (
     INTERVALS,
-    Estimate,
-    bd_rate,
-    gain_at_equal_rate,
+    LEAST_SHARE_OF_VIEWERS,
+    estimate,
     mean_of,
     paired,
 )
 from tilecast.experiments.sweep.table import Sweep
+from tilecast.predictors.evaluation.metrics import Estimate
 
 LEAST_SPEEDS = 3  # of one link, to draw a curve through
 MOST_FAILURES = 20
@@ -34,6 +35,7 @@ class Measure(NamedTuple):
 QUALITY = Measure("WS-PSNR, dB", pl.col("ws_psnr_db"))
 TAIL = Measure("Worst 5%, dB", pl.col("ws_psnr_p5_db"))
 STALL = Measure("Stall, s", pl.col("stall_s"))
+STARTUP = Measure("Start-up, s", pl.col("startup_s"))
 QOE = Measure("QoE", pl.col("qoe"))
 RATE = Measure("Rate, Mb/s", pl.col("rate_bps") / 1e6)
 SWITCHES = Measure("Switches, dB/s", pl.col("switches_db") / pl.col("played_s"))
@@ -44,7 +46,7 @@ MEANS = {
     "quality": [QUALITY, TAIL, Measure("Worst 1%, dB", pl.col("ws_psnr_p1_db")), SWITCHES, SPREAD],
     "playback": [
         STALL,
-        Measure("Start-up, s", pl.col("startup_s")),
+        STARTUP,
         Measure("From the fallback, %", 100 * pl.col("fallback_share"), 1),
         QOE,
     ],
@@ -69,6 +71,11 @@ def sections(
             section = _compared(f"{place}: {links}", rows, baseline)
             if is_curve:
                 _add_curves(section, _contenders(rows), baseline, range_db)
+            elif len(names) > 1:
+                section.notices.append(
+                    f"There is no BD-rate here, since it needs {LEAST_SPEEDS} speeds of one link. "
+                    "Sweep over more constant rates, or scale one trace."
+                )
             yield section
     yield _storage(sweep)
 
@@ -92,19 +99,20 @@ def _contenders(sessions: pl.DataFrame) -> Contenders:
     }
 
 
-def _title(name: str, sessions: pl.DataFrame) -> str:
-    return name + " (reads the future)" * sessions["reads_future"].any()
-
-
 def _compared(title: str, sessions: pl.DataFrame, baseline: str) -> Section:
     contenders = _contenders(sessions)
     viewers, links = sessions["viewer"].n_unique(), sessions["link"].n_unique()
     over = f"{viewers} viewer{'s' * (viewers > 1)} on {links} link{'s' * (links > 1)}"
     section = Section(title, notices=_notices(sessions["notes"].to_list()))
+    section.notices += _long_waits(contenders)
+    if baseline not in contenders:
+        section.notices.append(f"{baseline} did not play here. Choose another with --baseline.")
     means: dict[str, dict[str, Estimate]] = {}
     for name, measures in MEANS.items():
         for each in measures:
-            means[each.title] = {_title(*c): mean_of(c[1], each.value) for c in contenders.items()}
+            means[each.title] = {
+                savings.title(*c): mean_of(c[1], each.value) for c in contenders.items()
+            }
         rows = [
             [who, *(means[each.title][who].text(each.digits) for each in measures)]
             for who in means[measures[0].title]
@@ -124,14 +132,31 @@ def _notices(notes: list[str | None]) -> list[str]:
     return [f"In {count} of {len(notes)} sessions: {line}" for line, count in counts.items()]
 
 
+def _long_waits(contenders: Contenders) -> list[str]:
+    """Means keep every session, so the reader is told whose quality was bought with waiting."""
+    places = [
+        f"{name} on {savings.links(stalled, sessions['viewer'].n_unique())}"
+        for name, sessions in contenders.items()
+        if len(stalled := curves.points(sessions).filter("stalls"))
+    ]
+    notice = (
+        f"Viewers wait too long with {'; '.join(places)}. The tables of means and differences "
+        "include those sessions, so read quality there together with stalls and start-up."
+    )
+    return [notice] if places else []
+
+
 def _paired(contenders: Contenders, baseline: str) -> Table:
-    measures, theirs = [QUALITY, TAIL, STALL, QOE, RATE], contenders[baseline]
+    measures, theirs = [QUALITY, TAIL, STALL, QOE, RATE, STARTUP], contenders[baseline]
     return Table(
         "paired",
         f"Differences from {baseline}, for the same viewer on the same link. {INTERVALS}",
         ["Contender", *(each.title for each in measures)],
         [
-            [_title(name, ours), *(paired(ours, theirs, m.value).text(2, "+") for m in measures)]
+            [
+                savings.title(name, ours),
+                *(paired(ours, theirs, m.value).text(2, "+") for m in measures),
+            ]
             for name, ours in contenders.items()
             if name != baseline
         ],
@@ -141,56 +166,41 @@ def _paired(contenders: Contenders, baseline: str) -> Table:
 def _add_curves(
     section: Section, contenders: Contenders, baseline: str, range_db: tuple[float, float] | None
 ) -> None:
-    def curve(sessions: pl.DataFrame, measure: Measure) -> list[tuple[float, Estimate]]:
-        speeds = sessions.sort("link_bps").partition_by("link_bps")
-        return [(mean_of(at, RATE.value).value, mean_of(at, measure.value)) for at in speeds]
-
-    section.figures[:0] = [
-        figures.curves(
-            name,
-            f"{what} against the rate of all that crossed the link.",
-            (RATE.title, measure.title),
-            {_title(*each): curve(each[1], measure) for each in contenders.items()},
-        )
-        for name, what, measure in (
-            ("rate-quality", "Viewport quality", QUALITY),
-            ("rate-tail", "The 5th percentile of frames", TAIL),
-        )
-    ]
+    plots = []
+    for name, what, measure in (
+        ("rate-quality", "Viewport quality", QUALITY),
+        ("rate-tail", "The 5th percentile of frames", TAIL),
+    ):
+        lines = {savings.title(*each): mean_curve(each[1], measure) for each in contenders.items()}
+        caption = f"{what} against the rate of all that crossed the link, with waiting charged."
+        if not all(point.on_line for line in lines.values() for point in line):
+            caption += " Hollow points wait too long, and are not part of a curve."
+        plots.append(figures.curves(name, caption, (RATE.title, measure.title), lines))
+    section.figures[:0] = plots
     if baseline in contenders and len(contenders) > 1:
-        section.tables.insert(0, bd_rates(contenders, baseline, range_db))
+        section.tables.insert(0, savings.bd_rates(contenders, baseline, range_db))
 
 
-def bd_rates(contenders: Contenders, baseline: str, range_db: tuple[float, float] | None) -> Table:
-    rates = {
-        "BD-rate, %": pl.col("rate_bps"),
-        "By link speed, %": pl.col("link_bps"),
-        "Media only, %": pl.col("media_bytes") / pl.col("played_s"),
-    }
-    tails = {"Worst 5%, dB": "ws_psnr_p5_db", "Worst 1%, dB": "ws_psnr_p1_db"}
-    theirs, within = contenders[baseline], range_db or (0, float("inf"))
-    where = "within {:g} to {:g} dB, ".format(*range_db) if range_db else ""
-    return Table(
-        "bd-rate",
-        f"Bits against {baseline} for equal WS-PSNR, {where}where both curves reach; and the "
-        f"worst frames' gain at equal bits. {INTERVALS}",
-        ["Contender", *rates, *tails],
-        [
-            [
-                _title(name, ours),
-                *(bd_rate(ours, theirs, within, rate).text(1, "+") for rate in rates.values()),
-                *(gain_at_equal_rate(ours, theirs, tail).text(2, "+") for tail in tails.values()),
-            ]
-            for name, ours in contenders.items()
-            if name != baseline
-        ],
-    )
+def mean_curve(sessions: pl.DataFrame, measure: Measure) -> list[figures.Point]:
+    """The mean of all viewers at each link speed. It is off the line if most wait too long."""
+    points = curves.points(sessions, measure=measure.value).sort("link_bps", "viewer")
+    return [
+        figures.Point(
+            at["rate"].to_numpy().mean() / 1e6,
+            estimate(at["measure"].to_numpy()),
+            on_line=(~at["stalls"]).sum() >= LEAST_SHARE_OF_VIEWERS * len(at),
+        )
+        for at in points.partition_by("link_bps")
+    ]
 
 
 def _failures(failed: list[dict[str, str]], sessions: int) -> Section:
     columns = ["contender", "package", "head", "link", "error"]
     rows = [[row[column] for column in columns] for row in failed[:MOST_FAILURES]]
-    notice = f"{len(failed)} of {sessions} sessions failed. Any figure that needs one shows as n/a."
+    notice = (
+        f"{len(failed)} of {sessions} sessions failed. Any figure that needs one shows as n/a. "
+        "Mend the errors below, and run the sweep again."
+    )
     caption = f"The first {len(rows)}. sessions.csv has them all."
     table = Table("failures", caption, [each.capitalize() for each in columns], rows)
     return Section("Failed sessions", [notice], tables=[table])

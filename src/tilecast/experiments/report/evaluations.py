@@ -1,14 +1,13 @@
 """The part of a report for `evaluate` and `prefetch`: a table and a figure for each measure."""
 
-import math
 from collections.abc import Iterator
 
 from tilecast.experiments import statistics
 from tilecast.experiments.report import figures
 from tilecast.experiments.report.parts import Section, Table
-from tilecast.predictors.evaluation.results import Evaluation, Evaluations
+from tilecast.predictors.evaluation.results import Evaluations
 
-MOST_FIGURES = 2  # of the first measures, which are the main ones
+MOST_FIGURES = 2  # only the first measures are plotted, since they are the main ones
 
 
 def sections(stored: Evaluations) -> Iterator[Section]:
@@ -19,7 +18,7 @@ def sections(stored: Evaluations) -> Iterator[Section]:
     )
     for measure, by_label in first.measures.items():
         name, labels = measure.replace("_", "-"), list(by_label)
-        found = {each.title: _estimates(each, measure) for each in stored.entries}
+        found = {each.title: list(each.measures[measure].values()) for each in stored.entries}
         digits = 2 if max(abs(each.value) for each in by_label.values()) > 1 else 3
         caption = f"{measure} by {stored.by}. {statistics.INTERVALS}"
         rows = [[title, *(each.text(digits) for each in row)] for title, row in found.items()]
@@ -34,15 +33,6 @@ def sections(stored: Evaluations) -> Iterator[Section]:
             section.figures.append(figures.side_by_side(name, f"{measure} on each link.", panels))
         else:
             times_s = list(map(float, labels))
-            curves = {title: list(zip(times_s, row, strict=True)) for title, row in found.items()}
+            curves = {title: list(map(figures.Point, times_s, row)) for title, row in found.items()}
             section.figures.append(figures.curves(name, caption, ("Horizon, s", measure), curves))
     yield section
-
-
-def _estimates(evaluation: Evaluation, measure: str) -> list[statistics.Estimate]:
-    return [
-        statistics.Estimate(
-            each.value, *(each.interval or (math.nan, math.nan)), evaluation.viewers
-        )
-        for each in evaluation.measures[measure].values()
-    ]

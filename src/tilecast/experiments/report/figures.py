@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -15,7 +15,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from tilecast.arrays import Floats
 from tilecast.experiments.report.parts import Figure
-from tilecast.experiments.statistics import Estimate
+from tilecast.predictors.evaluation.metrics import Estimate
 
 COLUMN_INCHES = 3.4
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -37,6 +37,12 @@ STYLE: dict[Any, Any] = {
 }
 
 
+class Point(NamedTuple):
+    x: float
+    y: Estimate
+    on_line: bool = True  # if not, it is drawn hollow and alone
+
+
 @contextmanager
 def _canvas(height_inches: float) -> Iterator[Canvas]:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
@@ -55,12 +61,12 @@ def _style(index: int) -> dict[str, Any]:
 
 
 def _bars(estimates: Sequence[Estimate]) -> tuple[Floats, Floats]:
-    values, lows, highs, _ = np.array(estimates, float).T
+    values, lows, highs = np.reshape([(each.value, *each.bounds) for each in estimates], (-1, 3)).T
     return values, np.nan_to_num(np.abs([values - lows, highs - values]))
 
 
 def _wrapped(names: Iterable[str], width: int) -> tuple[list[str], int]:
-    """And the most lines of any. Names often differ at their ends, so few are cut."""
+    """The names on several lines, and the height of the tallest. Names may differ at the end."""
     lines = [textwrap.wrap(each, width, max_lines=6, placeholder="…") for each in names]
     return list(map("\n".join, lines)), max(map(len, lines))
 
@@ -69,18 +75,21 @@ def curves(
     name: str,
     caption: str,
     labels: tuple[str, str],
-    curves: Mapping[str, Sequence[tuple[float, Estimate]]],
+    curves: Mapping[str, Sequence[Point]],
 ) -> Figure:
-    """Each is a measure at each rate or horizon, which go on a logarithmic axis."""
+    """One line for each name, against rates or horizons on a logarithmic axis."""
     names, height = _wrapped(curves, 26)
     with _canvas(2.3 + 0.06 * height * len(curves)) as canvas:
         axes = canvas.subplots()
         lines: list[Any] = []
         for index, points in enumerate(curves.values()):
-            values, errors = _bars([each for _, each in points])
-            rates = [rate for rate, _ in points]
-            lines.append(axes.errorbar(rates, values, errors, elinewidth=0.5, **_style(index)))
-        if any(rate > 0 for points in curves.values() for rate, _ in points):
+            joined = [each for each in points if each.on_line]
+            values, errors = _bars([each.y for each in joined])
+            xs = [each.x for each in joined]
+            lines.append(axes.errorbar(xs, values, errors, elinewidth=0.5, **_style(index)))
+            for x, y, _ in (each for each in points if not each.on_line):
+                axes.plot(x, y.value, markerfacecolor="none", markersize=4, **_style(index))
+        if any(each.x > 0 for points in curves.values() for each in points):
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
             axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
@@ -116,7 +125,7 @@ def timeline(
     panels: Mapping[str, Mapping[str, tuple[Floats, Floats]]],
     stalls_s: Sequence[tuple[float, float]],
 ) -> Figure:
-    """Panels over one clock, each with named lines of times and values."""
+    """Panels that share a time axis. Each has named lines of times and values."""
     with _canvas(1.15 * len(panels)) as canvas:
         column = canvas.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         for axes, (label, lines) in zip(column, panels.items(), strict=True):

@@ -52,7 +52,16 @@ def _summaries(summaries: Mapping[str, Summary]) -> Table:
 
     header = ["Run", "Policy", "Viewer", "Link", "WS-PSNR, dB", "Worst 5%, dB", "Rate, Mb/s"]
     header += ["Wasted, %", "Start-up, s", "Stall, s"]
-    return Table("summary", "One session each.", header, [row(*each) for each in summaries.items()])
+    notes = [
+        f"{name} has no WS-PSNR, since no frame was scored. Play a package from `tilecast "
+        "prepare`, with a head trace that covers it."
+        if run.played_s
+        else f"{name} played nothing. Stream it again, and let it finish."
+        for name, run in summaries.items()
+        if run.ws_psnr_db is None
+    ]
+    rows = [row(*each) for each in summaries.items()]
+    return Table("summary", "One session each.", header, rows, notes)
 
 
 def _column(rows: Iterable[Mapping[str, str]], name: str) -> Floats:
@@ -92,6 +101,8 @@ def _timeline(run: StoredRun) -> Figure:
     stalls = zip(starts_s, _column(rows, "stall_s"), strict=True)
     stalls_s = [(end_s - stall_s, end_s) for end_s, stall_s in stalls if stall_s]
     caption = "Each segment, at the time when it played. Stalls are shaded."
+    if np.isnan(frames_db).any():
+        caption += " WS-PSNR has gaps where frames were not scored."
     return figures.timeline("timeline", caption, panels, stalls_s)
 
 

@@ -1,4 +1,4 @@
-"""`tilecast report`."""
+"""`tilecast report`: a page, figures and tables for a sweep, an evaluation or runs."""
 
 from collections.abc import Iterator
 from os import PathLike
@@ -36,7 +36,7 @@ class ReportSettings(Settings):
 
 
 class Contents(Document):
-    """The files that a report wrote, and so may replace."""
+    """The files that a report wrote. The next report may replace only these."""
 
     KIND: ClassVar[str] = "report"
 
@@ -46,7 +46,7 @@ class Contents(Document):
 def report(
     source: str | PathLike[str], out: str | PathLike[str] | None = None, **settings: Any
 ) -> Path:
-    """Of a sweep, an evaluation, a run or a folder of runs. Gives the page, which is in `out`."""
+    """Report on a sweep, an evaluation, a run or a folder of runs. Returns the page's path."""
     chosen, folder = ReportSettings.checked(**settings), Path(source)
     sections = list(_sections(folder, chosen))
     files = dict(_files(sections))
@@ -65,7 +65,7 @@ def report(
 
 
 def _sections(folder: Path, chosen: ReportSettings) -> Iterator[Section]:
-    # Each kind needs libraries that are slow to load.
+    # Each kind is imported only when it is needed, since its libraries are slow to load.
     if is_sweep(folder):
         from tilecast.experiments.report import comparison
 
