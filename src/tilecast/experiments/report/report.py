@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from tilecast.client.run_folder import is_run
 from tilecast.errors import InputError
@@ -14,10 +14,9 @@ from tilecast.experiments.sweep.table import is_sweep, read_table
 from tilecast.options import Settings, written_like
 from tilecast.pages.render import render
 from tilecast.predictors.evaluation.results import EVALUATION, Evaluations
-from tilecast.stored import Document, publish, remove, require_own_folder
+from tilecast.stored import REPORT, REPORT_FILES, ReportFiles, publish, remove, require_own_folder
 
 PAGE = "index.html"
-CONTENTS = "report.json"
 MOST_RUNS = 20
 
 
@@ -35,14 +34,6 @@ class ReportSettings(Settings):
         return range_db
 
 
-class Contents(Document):
-    """The files that a report wrote. The next report may replace only these."""
-
-    KIND: ClassVar[str] = "report"
-
-    files: list[Annotated[str, Field(pattern=r"^[a-z0-9-]+\.(html|png|pdf|tex)$")]]
-
-
 def report(
     source: str | PathLike[str], out: str | PathLike[str] | None = None, **settings: Any
 ) -> Path:
@@ -53,12 +44,11 @@ def report(
     page = Path(__file__).with_name("page.html")
     files[PAGE] = render(page, title=folder.resolve().name, sections=sections).encode()
 
-    target = Path(out) if out else folder / "report"
-    require_own_folder(target, CONTENTS, "report")
-    if (target / CONTENTS).exists():
-        earlier = Contents.parse((target / CONTENTS).read_bytes(), target / CONTENTS)
-        remove(target / name for name in earlier.files)
-    publish(target / CONTENTS, Contents(files=list(files)).to_bytes())
+    target = Path(out) if out else folder / REPORT
+    require_own_folder(target, REPORT_FILES, "report")
+    if (listing := target / REPORT_FILES).exists():
+        remove(target / name for name in ReportFiles.parse(listing.read_bytes(), listing).files)
+    publish(listing, ReportFiles(files=list(files)).to_bytes())
     for name, data in files.items():
         publish(target / name, data)
     return target / PAGE
