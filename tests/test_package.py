@@ -45,6 +45,18 @@ def test_the_mpd_places_each_tile_with_srd_and_names_its_codec(package):
     assert all(re.fullmatch(r"hvc1\.1\.6\.L\d+\.90", each) for each in codecs)
 
 
+def test_a_package_whose_mpd_names_the_encoders_initialisations_still_plays(tmp_path):
+    """As the first release wrote it, with no role, projection or aspect ratios."""
+    video = write_video(tmp_path / "v.mp4", counting(3))
+    folder = tilecast.prepare(video, tmp_path / "p", **TINY)
+    added = r'(?<=init-)(whole|tile)-| (par|sar|xmlns:omaf)="[^"]*"|<Role.*|<Supp.*omaf.*'
+    (folder / "manifest.mpd").write_text(re.sub(added, "", (folder / "manifest.mpd").read_text()))
+    for path in folder.glob("media-*/init-[tw]*"):
+        path.unlink()
+    session = {"head": "synthetic", "bandwidth": "9M", "predictor": "static"}
+    assert tilecast.stream(folder, out=tmp_path / "run", **session).summary.complete
+
+
 def test_the_mpd_reads_back_as_it_was_written(awkward):
     written = (awkward / "manifest.mpd").read_bytes()
     assert write_mpd(read_mpd(written, "mpd")) == written
