@@ -1,13 +1,15 @@
 import json
+import os
 import shlex
 import socket
 import subprocess
 import sys
+from io import BytesIO, TextIOWrapper
 
 import pytest
 
 import tilecast
-from helpers import counting, write_video
+from helpers import TINY, counting, write_head, write_video
 from tilecast.cli.main import COMMANDS, main
 
 
@@ -133,6 +135,30 @@ def test_each_command_has_help(name, capsys):
         main([name, "--help"])
     assert stop.value.code == 0
     assert capsys.readouterr().out.startswith(f"usage: tilecast {name}")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize("words", [[], *([name] for name in COMMANDS)], ids=str)
+def test_help_prints_on_a_console_that_lacks_some_letters(words, encoding, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := TextIOWrapper(BytesIO(), encoding))
+    with pytest.raises(SystemExit, match="0"):
+        main([*words, "--help"])
+    console.seek(0)
+    assert console.read().startswith("usage: tilecast")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_latin_1_file_name_is_printed_with_an_escape(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    name = os.fsdecode(b"caf\xe9")
+    write_video(tmp_path / "video.mp4", counting(3))
+    write_head(tmp_path / f"{name}.csv", [0, 1], 0)
+    assert main(["prepare", "video.mp4", name, *(f"--{k}={v}" for k, v in TINY.items())]) == 0
+    assert capsys.readouterr().out.startswith(r"caf\udce9")
+    assert main(["inspect", f"{name}.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["viewer"] == name
+    assert main(["inspect", f"{name}.txt"]) == 2
+    assert r"caf\udce9.txt: no such file" in capsys.readouterr().err
 
 
 def test_the_overview_loads_no_heavy_library():

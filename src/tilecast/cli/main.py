@@ -1,8 +1,9 @@
-"""Choosing a command, and turning its failures into one line and an exit status."""
+"""Runs a command, and turns its failures into one line and an exit status."""
 
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from tilecast.cli.parser import Parser
 from tilecast.errors import InputError, RunError
@@ -28,6 +29,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         take_over()
+    if isinstance(sys.stdout, TextIOWrapper):
+        # As stderr does: a letter that the console's encoding lacks is written as an escape.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except InputError as error:
@@ -62,7 +66,8 @@ def _overview() -> Parser:
 
 
 def _fail(cause: object, status: int) -> int:
-    # Names from files may hold line breaks, or codes that a terminal would obey.
-    line = "".join(letter if letter.isprintable() else " " for letter in str(cause))
+    # A file's name may hold bytes that are not text, line breaks, or codes that a terminal obeys.
+    text = str(cause).encode(errors="backslashreplace").decode()
+    line = "".join(letter if letter.isprintable() else " " for letter in text)
     print(f"error: {line}", file=sys.stderr)
     return status
