@@ -1,18 +1,20 @@
-"""nginx serving a folder on loopback, in one process."""
+"""nginx serving a folder on loopback, in one process, with the manual's configuration."""
 
+import re
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
+MANUAL = Path(__file__).parents[1] / "docs" / "serving.md"
 CONFIGURATION = """
 daemon off; master_process off; pid {scratch}/pid; error_log stderr;
 events {{ worker_connections 1024; }}
 http {{
-    access_log off; sendfile on; tcp_nopush on; keepalive_requests 1000000;
-    open_file_cache max=900;
+    access_log off; sendfile on; tcp_nopush on; open_file_cache max=900;
     {temporary}
-    server {{ listen 127.0.0.1:{port}; root "{folder}"; }}
+    {server}
 }}
 """
 
@@ -24,7 +26,7 @@ def free_port():
 
 @contextmanager
 def listening(command, port):
-    """Run a server of our own starting, and give its URL once it answers."""
+    """Start a server, and give its URL once it answers."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
@@ -40,6 +42,8 @@ def listening(command, port):
 def nginx(program, folder, scratch):
     kinds, port = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"), free_port()
     temporary = " ".join(f"{kind}_temp_path {scratch}/temporary;" for kind in kinds)
-    text = CONFIGURATION.format(scratch=scratch, folder=folder, port=port, temporary=temporary)
+    server = re.search(r"```nginx\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[1]
+    server = server.replace(":8080", f":{port}").replace("/srv/packages", f'"{folder}"')
+    text = CONFIGURATION.format(scratch=scratch, temporary=temporary, server=server)
     (scratch / "nginx.conf").write_text(text)
     return listening([program, "-e", "stderr", "-c", scratch / "nginx.conf"], port)

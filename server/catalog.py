@@ -1,9 +1,15 @@
 """Which packages a folder offers, and which file a URL's path means."""
 
 from pathlib import Path
+from urllib.parse import quote, unquote
 
-from tilecast.dash.package import RECIPE, is_package, locate
+from tilecast.dash.package import MANIFEST, RECIPE, is_package, locate
 from tilecast.errors import InputError
+
+
+def url_path(package: str, member: str = MANIFEST) -> str:
+    """Percent-encoded. A name that is not UTF-8 keeps its own bytes."""
+    return quote(f"/{package}/{member}" if package else f"/{member}", errors="surrogateescape")
 
 
 class Catalog:
@@ -27,8 +33,10 @@ class Catalog:
         visible = (each for each in sorted(self._root.iterdir()) if not each.name.startswith("."))
         return {each.name: each for each in visible if is_package(each)}
 
-    def file(self, url_path: str) -> Path | None:
-        name, _, member = ("", "", url_path) if self._is_single else url_path.partition("/")
+    def file(self, encoded_path: str) -> Path | None:
+        """The reverse of `url_path`."""
+        path = unquote(encoded_path[1:], errors="surrogateescape")
+        name, _, member = ("", "", path) if self._is_single else path.partition("/")
         if name not in self._known:
             self._known = self.packages()
         return locate(self._known[name], member) if name in self._known else None

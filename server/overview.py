@@ -11,7 +11,7 @@ from tilecast.errors import InputError
 from tilecast.pages.render import render
 from tilecast.pages.scene import Scene, Tiles, Track
 from tilecast.quality.wspsnr import decibels
-from tilecast.server.catalog import Catalog
+from tilecast.server.catalog import Catalog, url_path
 
 MOST_CELLS = 2000  # segments times tiles, for each package; a longer one is sampled
 SHADED_DB = (28, 48)
@@ -23,7 +23,7 @@ def index_page(catalog: Catalog) -> str:
         with suppress(InputError):  # one damaged package should not hide the rest
             folder = PackageFolder(path)
             packages[name] = folder.package, _scene(folder)
-    return render(Path(__file__).with_name("index.html"), packages=packages)
+    return render(Path(__file__).with_name("index.html"), packages=packages, url_path=url_path)
 
 
 def _scene(folder: PackageFolder) -> Scene:

@@ -1,8 +1,7 @@
-"""Running the server: until it is told to stop, or beside the code that uses it."""
+"""Starts and stops the server and its workers, for the command and for Python programs."""
 
 import asyncio
 import json
-import logging
 import multiprocessing
 import signal
 import socket
@@ -17,26 +16,24 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from pydantic import Field
 from yarl import URL
 
 from tilecast.dash import cmcd
-from tilecast.dash.package import MANIFEST
 from tilecast.errors import InputError
 from tilecast.options import Settings
-from tilecast.server.app import OnRequest, answer
-from tilecast.server.catalog import Catalog
-from tilecast.server.shortcut import Responses, Shortcut
+from tilecast.server.app import App, OnRequest
+from tilecast.server.catalog import Catalog, url_path
+from tilecast.server.connection import Connection
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    # It is faster, and at the limit of open files it turns clients away without a traceback.
+    from uvloop import new_event_loop
 
 SHUTDOWN_S = 3  # how long responses in flight get to finish
 BACKLOG = 2048  # a hundred viewers open six connections each at once
-
-# A malformed request is its sender's fault, and the 400 says why. Only ours get a traceback.
-_FAULTS = logging.getLogger(__name__)
-_FAULTS.addFilter(
-    lambda log: not (log.exc_info and isinstance(log.exc_info[1], HttpProcessingError))
-)
 
 
 class ServeSettings(Settings):
@@ -59,7 +56,7 @@ def serve(folder: Path, settings: ServeSettings, announce: Callable[[str], None]
         signal.signal(each, lambda *_: stop.set())
     with serving(folder, **settings.model_dump()) as url:
         for name in Catalog(folder).packages():
-            announce(str(URL(url).joinpath(name, MANIFEST)))
+            announce(url + url_path(name))
         while not stop.wait(1):  # on Windows, only a wait that ends lets a signal in
             pass
 
@@ -81,7 +78,7 @@ def serving(folder: str | PathLike[str], **settings: Any) -> Iterator[str]:
 
 
 def _work(catalog: Catalog, settings: ServeSettings, listener: socket.socket) -> None:
-    """One more worker. It leaves Ctrl-C to its parent, and does not outlive it."""
+    """Run an extra worker process. Its parent handles Ctrl-C, and it ends when its parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with _answering(catalog, settings, listener):
@@ -93,22 +90,17 @@ def _work(catalog: Catalog, settings: ServeSettings, listener: socket.socket) ->
 def _answering(
     catalog: Catalog, settings: ServeSettings, listener: socket.socket
 ) -> Iterator[None]:
-    """From another thread."""
-    loop, stop = asyncio.new_event_loop(), asyncio.Event()
+    """Answer requests on another thread while the block runs."""
+    loop, stop = new_event_loop(), asyncio.Event()
 
     async def run(on_request: OnRequest | None) -> None:
-        long_way = web.Server(partial(answer, catalog, on_request), access_log=None, logger=_FAULTS)
-        held: set[asyncio.Transport] = set()
-        short_way = partial(Shortcut, Responses(catalog, settings.cache_mb << 20), long_way, held)
-        protocol = long_way if on_request else short_way
-        server = await loop.create_server(protocol, sock=listener, backlog=BACKLOG)
+        http = web.Server(App(catalog, settings.cache_mb << 20, on_request).answer)
+        server = await loop.create_server(partial(Connection, http), sock=listener, backlog=BACKLOG)
         await stop.wait()
         server.close()
-        for transport in list(held):
-            transport.close()  # once what was written to it has gone
-        await asyncio.sleep(0)
-        long_way.pre_shutdown()
-        await long_way.shutdown(SHUTDOWN_S)
+        await asyncio.sleep(0)  # so that connections which were just accepted are closed too
+        http.pre_shutdown()
+        await http.shutdown(SHUTDOWN_S)
 
     with ExitStack() as stack:
         stack.callback(loop.close)
