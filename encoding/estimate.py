@@ -30,7 +30,7 @@ class Cost:
 def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
     """It encodes the middle segment, and writes nothing. `settings` are those of `prepare`."""
     chosen = PrepareSettings.checked(**settings)
-    with opened_video(video) as source:
+    with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
         timeline, start = recipe.timeline, time.perf_counter()
         sample = encode_segment(source, recipe, (timeline.segments - 1) // 2)

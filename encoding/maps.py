@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from tilecast.arrays import Floats, Pixels
-from tilecast.dash.recipe import Recipe
+from tilecast.dash.recipe import PLAIN_READING, Recipe
 from tilecast.dash.sidecars import Maps
 from tilecast.encoding.probe import Video, probe
 from tilecast.encoding.source import read_segment
@@ -34,7 +34,7 @@ class Mapper:
     def of(cls, video: Video, recipe: Recipe, saliency: Path | None) -> Self:
         own = probe(saliency) if saliency else None
         needed_s = recipe.start_s + recipe.timeline.duration_s
-        if own and round(own.frames / own.frame_rate * recipe.frame_rate) < round(
+        if own and round(own.track.frames / own.track.frame_rate * recipe.frame_rate) < round(
             needed_s * recipe.frame_rate
         ):
             raise InputError(f"{saliency} ends before {needed_s:.1f} s, where the package does")
@@ -57,7 +57,8 @@ class Mapper:
         luma, chroma, last = pictures.luma, pictures.chroma, len(in_segment) - 1
         own = None
         if self.own_saliency:
-            plain = self.recipe.model_copy(update={"projection": "erp", "stereo": "mono"})
+            as_it_is = {"projection": "erp", "stereo": "mono", "track": self.own_saliency.chosen}
+            plain = self.recipe.model_copy(update=PLAIN_READING | as_it_is)
             own = np.maximum(read_segment(self.own_saliency, plain, segment).luma, 16) - 16
 
         maps = np.zeros((len(frames), 2, *Maps.SHAPE), np.uint8)

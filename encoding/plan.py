@@ -1,12 +1,16 @@
 """From a video and a user's settings to a recipe, refusing what can't be encoded."""
 
+import os
+
 import av
 
 from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS
-from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe, Stereo
+from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe
 from tilecast.encoding.codec import ENCODERS
+from tilecast.encoding.layout import layout_of
 from tilecast.encoding.probe import Video
 from tilecast.encoding.settings import PrepareSettings
+from tilecast.encoding.track import Track
 from tilecast.errors import InputError
 
 MIN_SIDE = 16  # x265's smallest picture
@@ -20,11 +24,9 @@ MIN_CELL_SIDE = 2
 
 
 def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
-    projection = settings.projection or video.projection or "erp"
-    stereo = settings.stereo or video.stereo or _unlabelled_stereo(video, name)
-    eye_width = video.size[0] // (2 if stereo == "sbs" else 1)
-    eye_height = video.size[1] // (2 if stereo == "tb" else 1) if projection == "erp" else None
-    width, height = settings.size or (_even(eye_width), _even(eye_height or eye_width // 2))
+    name = os.fsencode(name).decode(errors="replace")  # JSON can't hold bytes that are not UTF-8
+    layout = layout_of(video, name, settings)
+    width, height = settings.size or map(_even, layout.erp_size)
     fallback_size = settings.fallback_size or (
         max(MIN_SIDE, _even(width // 4)),
         max(MIN_SIDE, _even(height // 4)),
@@ -33,7 +35,7 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
     _check_size("--fallback-size", *fallback_size)
     rows, columns = settings.grid
     _check_grid(rows, columns, width, height)
-    start_frame, frames, segment_frames = _frames(video, name, settings)
+    start_frame, frames, segment_frames = _frames(video.track, name, settings)
     if segment_frames * width * height * 1.5 > MAX_SEGMENT_BYTES:
         raise InputError(
             f"a segment of {segment_frames} frames at {width}x{height} passes the limit of "
@@ -46,9 +48,14 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
     return Recipe(
         source_name=name,
         source_sha256=video.sha256,
-        projection=projection,
-        stereo=stereo,
-        frame_rate=video.frame_rate,
+        track=video.chosen,
+        projection=layout.projection,
+        stereo=layout.stereo,
+        eye_is_turned=layout.eye_is_turned,
+        padding_px=layout.padding_px,
+        bounds=layout.bounds,
+        front_deg=layout.front_deg,
+        frame_rate=video.track.frame_rate,
         start_frame=start_frame,
         frames=frames,
         segment_frames=segment_frames,
@@ -78,18 +85,6 @@ def _subdivision(wanted: Pair, min_side: int, shape: Pair, pixels: Pair) -> Pair
     return rows, columns
 
 
-def _unlabelled_stereo(video: Video, name: str) -> Stereo:
-    """One eye is about 2:1, so a square or a 4:1 picture is probably two."""
-    width, height = video.size
-    likely = "tb" if width < 1.2 * height else "sbs" if width > 2.9 * height else None
-    if likely:
-        raise InputError(
-            f"{name} is {width}x{height}, the shape of a stereo video, but has no metadata to "
-            f"say so. Give --stereo {likely} or --stereo mono."
-        )
-    return "mono"
-
-
 def _check_size(option: str, width: int, height: int) -> None:
     if width % 2 or height % 2 or min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
         raise InputError(
@@ -108,13 +103,13 @@ def _check_grid(rows: int, columns: int, width: int, height: int) -> None:
         )
 
 
-def _frames(video: Video, name: str, settings: PrepareSettings) -> tuple[int, int, int]:
+def _frames(track: Track, name: str, settings: PrepareSettings) -> tuple[int, int, int]:
     """The first frame, how many to take, and how many make a segment."""
-    rate = video.frame_rate
+    rate = track.frame_rate
     start_frame = round(settings.start_s * rate)
-    frames = video.frames - start_frame
+    frames = track.frames - start_frame
     if frames < 1:
-        length_s = float(video.frames / rate)
+        length_s = float(track.frames / rate)
         raise InputError(f"--start {settings.start_s:g}: {name} ends at {length_s:.1f} s")
     if settings.duration_s is not None:
         frames = min(frames, round(settings.duration_s * rate))

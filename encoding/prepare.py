@@ -28,7 +28,7 @@ def prepare(
     `settings` are the fields of `PrepareSettings`.
     """
     chosen, folder = PrepareSettings.checked(**settings), Path(package)
-    with opened_video(video) as source:
+    with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
         mapper = None
         if chosen.maps or chosen.saliency:

@@ -19,15 +19,15 @@ BALL_RADIUS_RAD = 0.22
 
 
 @contextmanager
-def opened_video(video: str | PathLike[str]) -> Iterator[Video]:
+def opened_video(video: str | PathLike[str], track: int | None = None) -> Iterator[Video]:
     """A video file, or the scene for the word "synthetic"."""
     if video != SYNTHETIC:
-        yield probe(Path(video))
+        yield probe(Path(video), track)
         return
     with TemporaryDirectory() as folder:
         path = Path(folder) / "synthetic.mp4"
         write_scene(path)
-        yield probe(path)
+        yield probe(path, track)
 
 
 def write_scene(path: Path, height: int = 384, duration_s: int = 8) -> None:

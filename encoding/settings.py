@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from tilecast.dash.manifest import MAX_TILES
-from tilecast.dash.recipe import Codec, Projection, Stereo
+from tilecast.dash.recipe import Angles, Codec, Projection, Stereo
 from tilecast.options import Settings, written_like
 
 Qp = Annotated[int, Field(ge=0, le=63)]
@@ -25,10 +25,14 @@ class PrepareSettings(Settings):
     """seconds into the video at which the package starts"""
     duration_s: float | None = Field(None, gt=0)
     """the most seconds to take (default: to the end)"""
+    track: NonNegativeInt | None = None
+    """which video track, from 0 (default: the spherical, the default or the largest one)"""
     projection: Projection | None = None
     """the video's projection (default: its metadata's, or erp)"""
     stereo: Stereo | None = None
     """how the eyes are packed; the left one is used (default: its metadata's, or mono)"""
+    front_deg: Annotated[Angles, written_like("90,0,0")] | None = None
+    """the yaw, pitch and roll in the video that become the centre (default: its metadata's pose)"""
     size: Size | None = None
     """width x height of the ERP picture (default: the video's; 2:1 for eac and cubemap)"""
     codec: Codec = "hevc"
@@ -62,6 +66,13 @@ class PrepareSettings(Settings):
         if not all(least <= qp <= most for qp in (*self.qps, self.fallback_qp)):
             raise ValueError(f"--qps and --fallback-qp run from {least} to {most} for {self.codec}")
         return self
+
+    @field_validator("front_deg", mode="before")
+    @classmethod
+    def _three_angles(cls, angles: object) -> object:
+        if isinstance(angles, str) and angles.count(",") != 2:
+            raise ValueError("write it like 90,0,0")
+        return angles
 
     @field_validator("grid")
     @classmethod

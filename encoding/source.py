@@ -1,5 +1,6 @@
 """One segment of a source video as ERP pictures."""
 
+import os
 import subprocess
 from tempfile import TemporaryFile
 from typing import Any
@@ -10,15 +11,16 @@ import imageio_ffmpeg
 from tilecast.dash.recipe import Recipe
 from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.probe import CONTAINERS, Video
+from tilecast.encoding.unfold import unfolded
 from tilecast.errors import InputError, RunError
-
-_LEFT_EYE = {"tb": ("iw", "ih/2", 0, 0), "sbs": ("iw/2", "ih", 0, 0)}
-_V360_NAMES = {"eac": "eac", "cubemap": "c3x2"}
 
 
 def read_segment(video: Video, recipe: Recipe, segment: int) -> Pictures:
     """The pictures that are encoded, and against which every error is measured."""
-    in_package = recipe.timeline.frames_of(segment)
+    return read_frames(video, recipe, recipe.timeline.frames_of(segment))
+
+
+def read_frames(video: Video, recipe: Recipe, in_package: range) -> Pictures:
     frames = range(recipe.start_frame + in_package.start, recipe.start_frame + in_package.stop)
     pictures = Pictures.blank(len(frames), *recipe.size)
     with (
@@ -42,28 +44,25 @@ def read_segment(video: Video, recipe: Recipe, segment: int) -> Pictures:
     return pictures
 
 
-def _command(video: Video, recipe: Recipe, frames: range) -> list[str]:
+def _command(video: Video, recipe: Recipe, frames: range) -> list[str | bytes]:
+    track = video.tracks[recipe.track]
     reading: dict[str, Any] = {
         "format_whitelist": CONTAINERS,
         "threads": 1,  # segments run side by side instead
         "seek_timestamp": 1,  # -ss is on the file's own clock, which need not start at 0
         "noaccurate_seek": None,  # `trim` cuts, after `fps` has seen the frame before the cut
     }
-    if (seek_s := video.seek_s(frames[0])) is not None:
+    if (seek_s := track.seek_s(frames[0])) is not None:
         reading["ss"] = f"{seek_s:.6f}"
+    url = b"file:" + os.fsencode(video.path)  # as text, ffmpeg-python needs it to be UTF-8
     # Frames are numbered from the file's first, so they are the same wherever decoding began.
     stream = (
-        ffmpeg.input(f"file:{video.path}", **reading)["v:0"]
-        .filter("setpts", f"PTS-({video.first_pts})")
+        ffmpeg.input(url, **reading)[f"v:{recipe.track}"]
+        .filter("setpts", f"PTS-({track.first_pts})")
         .filter("fps", fps=str(recipe.frame_rate), eof_action="pass")
         .filter("trim", start_pts=frames.start, end_pts=frames.stop)
     )
-    width, height = recipe.size
-    if recipe.stereo in _LEFT_EYE:
-        stream = stream.filter("crop", *_LEFT_EYE[recipe.stereo])
-    if recipe.projection in _V360_NAMES:
-        stream = stream.filter("v360", _V360_NAMES[recipe.projection], "e", w=width, h=height)
-    output = stream.filter("scale", width, height, flags="bicubic", out_range="limited").output(
+    output = unfolded(stream, recipe).output(
         "pipe:", format="rawvideo", pix_fmt="yuv420p", fps_mode="passthrough", vframes=len(frames)
     )
     return [

@@ -22,13 +22,26 @@ def read(path, **settings):
     return recipe, np.concatenate([read_segment(video, recipe, s).luma for s in segments])
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "mov"])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "mov", "avi"])
 @pytest.mark.parametrize("rate", ["30000/1001", "25"])
 def test_segments_join_with_no_frame_lost_or_repeated(tmp_path, suffix, rate):
     path = write_video(tmp_path / f"video.{suffix}", counting(100), rate, B_FRAMES)
     recipe, luma = read(path, start_s=0.4, segment_s=0.7)
     assert recipe.frame_rate == Fraction(rate)
     assert frame_numbers(luma) == list(range(round(0.4 * Fraction(rate)), 100))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("v.avi", ("-c:v", "mpeg4", "-q:v", "1", "-g", "9", "-bf", "2")),
+        ("v.avi", ("-qp", "0", "-g", "9")),
+        ("v.asf", B_FRAMES),
+    ],
+)
+def test_a_container_without_presentation_times_gives_every_frame(tmp_path, name, options):
+    path = write_video(tmp_path / name, counting(50), "25", options)
+    assert frame_numbers(read(path)[1]) == list(range(50))
 
 
 def test_a_variable_rate_holds_the_frame_that_was_on_screen(tmp_path):
@@ -55,6 +68,12 @@ def test_stereo_must_be_named_and_gives_the_left_eye(tmp_path, stereo, axis):
     with pytest.raises(InputError, match=f"--stereo {stereo}"):
         read(path)
     assert (read(path, stereo=stereo)[1] == counting(3)).all()
+
+
+def test_a_picture_that_is_shown_square_is_taken_for_two_eyes(tmp_path):
+    path = write_video(tmp_path / "video.mp4", counting(2), options=("-aspect", "1"))
+    with pytest.raises(InputError, match="--stereo tb"):
+        read(path)
 
 
 def test_stereo_metadata_is_followed():

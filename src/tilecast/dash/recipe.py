@@ -14,11 +14,24 @@ from tilecast.sphere.grid import Grid, Region
 from tilecast.stored import Document
 
 Projection = Literal["erp", "eac", "cubemap"]
-Stereo = Literal["mono", "tb", "sbs"]
+Stereo = Literal["mono", "tb", "sbs", "bt", "rl"]  # the last two have the left eye second
 Codec = Literal["hevc", "h264", "av1"]
 MAX_SIDE = 16384
 _Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 Pair = tuple[_Side, _Side]
+Angles = tuple[float, float, float]  # yaw, pitch and roll, as of a head
+Bounds = tuple[float, float, float, float]  # the shares missing at the left, top, right and bottom
+AHEAD: Angles = (0.0, 0.0, 0.0)
+WHOLE_SPHERE: Bounds = (0.0, 0.0, 0.0, 0.0)
+
+# How a source that needs nothing done to it is read. A package without these fields was read so.
+PLAIN_READING = {
+    "track": 0,
+    "eye_is_turned": False,
+    "padding_px": 0,
+    "bounds": WHOLE_SPHERE,
+    "front_deg": AHEAD,
+}
 
 
 class Recipe(Document):
@@ -43,10 +56,17 @@ class Recipe(Document):
     preset: str
     encoder: str
     codec: Codec = "hevc"
+    track: int = 0  # among the source's video tracks
+    eye_is_turned: bool = False  # by 90° counter-clockwise
+    padding_px: float = 0.0  # at each edge of each cube face
+    bounds: Bounds = WHOLE_SPHERE
+    front_deg: Angles = AHEAD  # the direction in the source that is the package's centre
 
     def named(self) -> "Recipe":
         """Name the media folder after all that decides its bytes, so that caches may keep them."""
-        decisive = self.model_dump_json(exclude={"media", "source_name", "codec"})  # see `encoder`
+        plain = {name for name, value in PLAIN_READING.items() if getattr(self, name) == value}
+        # `encoder` tells the codec.
+        decisive = self.model_dump_json(exclude={"media", "source_name", "codec", *plain})
         digest = hashlib.sha256(decisive.encode()).hexdigest()
         return self.model_validate(self.model_dump() | {"media": f"media-{digest[:8]}"})
 
