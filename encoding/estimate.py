@@ -14,7 +14,7 @@ from tilecast.encoding.segment import encode_segment, memory_bytes
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.workers import default_jobs
 
-DOCUMENTS = 5  # the MPD, package.json and three tables
+DOCUMENTS = 6  # the MPD, package.json, the preview and three tables
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tilecast.dash.package import is_package
 from tilecast.dash.writer import writing_package
 from tilecast.encoding.plan import plan
+from tilecast.encoding.preview import preview
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import encode_segment, memory_bytes
 from tilecast.encoding.settings import PrepareSettings
@@ -23,7 +23,7 @@ def prepare(
     progress: Progress = silent,
     **settings: Any,
 ) -> Path:
-    """Encode a video into a package, or finish one that was interrupted. Returns its folder.
+    """Encode a video into a package, or finish or mend one. Returns its folder.
 
     `settings` are the fields of `PrepareSettings`.
     """
@@ -37,8 +37,10 @@ def prepare(
             mapper = Mapper.of(source, recipe, chosen.saliency)
         jobs, total = chosen.jobs or default_jobs(memory_bytes(recipe)), recipe.timeline.segments
         scheduler = chosen.scheduler
+        picture = preview(source, recipe)  # first, so a source that fails here replaces nothing
 
         with writing_package(folder, recipe, chosen.overwrite) as writer:
+            writer.add_preview(picture)
             mapper = mapper if mapper and writer.needs_maps(mapper.saliency_source) else None
             missing = writer.missing_segments()
             steps = total * 2 if mapper else total
@@ -57,6 +59,6 @@ def prepare(
                         parts[segment] = part
                         progress(next(done), steps)
                 writer.add_maps(mapper.joined([parts[segment] for segment in range(total)]))
-            if missing or not is_package(folder):
+            if not writer.is_finished():
                 writer.finish()
     return folder

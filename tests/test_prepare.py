@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,12 +10,24 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 import tilecast
 from helpers import ROOT, TILECAST, TINY, contents, counting, decoded, ffmpeg, wait_for, write_video
 from tilecast import InputError
 from tilecast.cli.main import main
 from tilecast.dash.package import PackageFolder
+from tilecast.dash.recipe import Recipe
+
+# As Tilecast 0.1.0 wrote it.
+FORMAT_1 = b"""
+{"format":1, "media":"media-022530eb", "source_name":"t.mp4",
+"source_sha256":"a88dbfcbec7715c31a1b519a1a5def8bf88a3f11bf89e3e625a14ea8ca26268c",
+"projection":"erp", "stereo":"mono", "frame_rate":"25", "start_frame":0, "frames":25,
+"segment_frames":25, "size":[64, 32], "grid":[1, 2], "blocks_per_tile":[2, 2],
+"cells_per_block":[8, 8], "qps":[32], "fallback_size":[16, 16], "fallback_qp":37,
+"preset":"superfast", "encoder":"libx265 in PyAV 18.1.1", "codec":"hevc"}
+"""
 
 
 @pytest.fixture
@@ -69,6 +82,77 @@ def test_overwrite_replaces_the_package_and_nothing_else(video, tmp_path):
     tilecast.prepare(video, folder, overwrite=True, **TINY | {"qps": "31"})
     assert {path.name for path in folder.rglob("t0-*")} == {"t0-q31.m4s"}
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("qps", ["30", "31"], ids=["same recipe", "another recipe"])
+def test_an_interrupted_overwrite_resumes(video, tmp_path, qps):
+    def interrupt(done, _):
+        if done:
+            raise KeyboardInterrupt
+
+    folder = tilecast.prepare(video, tmp_path / "package", **TINY)
+    settings, counts = TINY | {"qps": qps, "overwrite": True}, []
+    with pytest.raises(KeyboardInterrupt):
+        tilecast.prepare(video, folder, progress=interrupt, **settings)
+    tilecast.prepare(video, folder, progress=lambda done, _: counts.append(done), **settings)
+    assert counts == [1, 2]
+    assert contents(folder) == contents(tilecast.prepare(video, tmp_path / "new", **settings))
+
+
+def test_a_package_that_lacks_a_file_or_part_of_one_is_mended(video, tmp_path):
+    folder = tilecast.prepare(video, tmp_path / "package", **TINY)
+    whole, counts = contents(folder), []
+    for pattern, kept_bytes, segments_kept in [
+        ("*/00001/t1-q30.m4s", 0, 1),
+        ("*/00000/fallback.m4s", 50, 1),
+        ("*/init-32x32.mp4", 0, 1),
+        ("*/init-tile-*", 0, 2),
+        ("*/tiles.npz", 0, 2),
+    ]:
+        (path,) = folder.glob(pattern)
+        if kept_bytes:
+            os.truncate(path, kept_bytes)
+        else:
+            path.unlink()
+        counts.clear()
+        tilecast.prepare(video, folder, progress=lambda done, _: counts.append(done), **TINY)
+        assert (counts[0], contents(folder)) == (segments_kept, whole), pattern
+
+
+def test_the_preview_shows_the_sphere_that_was_encoded_and_is_named(tmp_path, capsys):
+    left_eye = np.broadcast_to(np.repeat([16, 235], 32), (2, 32, 64))
+    video = write_video(tmp_path / "v.mp4", np.concatenate([left_eye, 251 - left_eye], axis=1))
+    flags = [f"--{name}={value}" for name, value in TINY.items()]
+    assert main(["prepare", str(video), str(tmp_path / "package"), "--stereo=tb", *flags]) == 0
+    assert str(tmp_path / "package" / "preview.jpg") in capsys.readouterr().out
+    picture = np.asarray(Image.open(tmp_path / "package" / "preview.jpg").convert("L"))
+    assert picture == pytest.approx(np.broadcast_to(np.repeat([0, 255], 32), (32, 64)), abs=8)
+
+
+def test_a_users_own_preview_is_not_replaced(video, tmp_path):
+    folder = tilecast.prepare(video, tmp_path / "package", **TINY)
+    Image.new("L", (8, 8)).save(folder / "preview.jpg")
+    before = contents(folder)
+    with pytest.raises(InputError, match="Move it"):
+        tilecast.prepare(video, folder, overwrite=True, **TINY)
+    assert contents(folder) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode names")
+def test_names_and_titles_need_not_be_utf_8(tmp_path, capsys):
+    name = os.fsdecode("café".encode("latin-1"))
+    title = "-metadata", f"title={name}", "-metadata:s:v", f"handler_name={name}"
+    video = write_video(tmp_path / f"{name}.mp4", counting(2), options=title)
+    flags = [f"--{name}={value}" for name, value in TINY.items()]
+    assert main(["prepare", str(video), str(tmp_path / name), *flags]) == 0
+    assert "preview.jpg" in capsys.readouterr().out
+    assert tilecast.inspect(tmp_path / name)["source_name"] == "caf\N{REPLACEMENT CHARACTER}.mp4"
+
+
+def test_a_stored_recipe_keeps_its_media_folder_and_another_reading_gets_another():
+    stored = Recipe.parse(FORMAT_1, "package.json")
+    assert stored.named().media == stored.media
+    assert stored.model_copy(update={"front_deg": (90.0, 0.0, 0.0)}).named().media != stored.media
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "package.json"])

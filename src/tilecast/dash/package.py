@@ -17,6 +17,8 @@ from tilecast.stored import require_file
 MANIFEST = "manifest.mpd"
 RECIPE = "package.json"
 MAPS = "maps.npz"
+PREVIEW = "preview.jpg"
+PREVIEW_MARK = b"Tilecast preview"  # its comment, which tells it from a user's own picture
 MAX_TABLE_VALUES = 1 << 28
 
 _MEMBER = re.compile(

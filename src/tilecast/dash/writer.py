@@ -8,9 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from tilecast.arrays import Ints
 from tilecast.dash.manifest import Representation
 from tilecast.dash.mpd import write_mpd
-from tilecast.dash.package import MANIFEST, MAPS, RECIPE
+from tilecast.dash.package import (
+    MANIFEST,
+    MAPS,
+    PREVIEW,
+    PREVIEW_MARK,
+    RECIPE,
+    PackageFolder,
+    is_package,
+)
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors, FallbackRates, Maps, Rates
 from tilecast.dash.signalling import signalled
@@ -31,17 +40,43 @@ class PackageWriter:
         self._recipe = recipe
 
     def missing_segments(self) -> list[int]:
-        segments = range(self._recipe.timeline.segments)
-        return [s for s in segments if not (self._folder / self._recipe.errors_path(s)).exists()]
+        """Those to encode: any with a file that is absent, empty or not of its recorded size."""
+        streams, recorded = list(self._recipe.planned()), self._recorded_sizes()
+
+        def is_whole(segment: int) -> bool:
+            sizes = {each.id: self._size(each.segment_path(segment)) for each in streams}
+            return (
+                self._size(self._recipe.errors_path(segment)) > 0
+                and all(sizes.values())
+                and all(sizes[name] == column[segment] for name, column in recorded.items())
+            )
+
+        missing = [s for s in range(self._recipe.timeline.segments) if not is_whole(s)]
+        if not missing and not all(self._size(each.initialization) for each in streams):
+            return [0]  # any segment brings them all
+        return missing
+
+    def is_finished(self) -> bool:
+        """Whether all that `finish` writes is there."""
+        try:
+            manifest = PackageFolder(self._folder).package.manifest
+        except InputError:
+            return False
+        tables = [self._recipe.rates_path(streams) for streams in ("tiles", "whole", "fallback")]
+        return all(map(self._size, {*tables, *(each.initialization for each in manifest)}))
+
+    def add_preview(self, picture: bytes) -> None:
+        if not self._size(PREVIEW):
+            publish(self._folder / PREVIEW, picture)
 
     def add(self, encoded: EncodedSegment) -> None:
         target = self._folder / self._recipe.segment_folder(encoded.segment)
         partial = target.with_name(target.name + PARTIAL)
-        remove([partial, target])
+        remove([self._folder / MANIFEST, partial, target])  # it is not whole until `finish`
         partial.mkdir(parents=True)
         for name, data in encoded.initializations.items():
             path = self._folder / name
-            if not path.exists():
+            if not self._size(name):
                 publish(path, data)
             elif path.read_bytes() != data:
                 raise RunError(f"segment {encoded.segment} can't be decoded with {path}")
@@ -90,6 +125,24 @@ class PackageWriter:
             publish(self._folder / name, data)
         publish(self._folder / MANIFEST, write_mpd(manifest))
 
+    def _recorded_sizes(self) -> dict[str, Ints]:
+        """Each stream's size in each segment, as far as a finished run left its tables."""
+        recipe, planned = self._recipe, self._recipe.planned()
+        sizes: dict[str, Ints] = {}
+        for tiling in ("tiles", "whole"):
+            if self._size(path := recipe.rates_path(tiling)):
+                streams = [each.id for ladder in planned.ladders(tiling) for each in ladder]
+                shape = recipe.timeline.segments, len(planned.ladders(tiling)), len(recipe.qps)
+                table = Rates.parse(self._read(path), shape, self._folder / path).size_bytes
+                sizes |= dict(zip(streams, table.reshape(len(table), -1).T, strict=True))
+        if self._size(path := recipe.rates_path("fallback")):
+            sizes[planned.fallback.id] = FallbackRates.parse(self._read(path), recipe).size_bytes
+        return sizes
+
+    def _size(self, name: str) -> int:
+        path = self._folder / name
+        return path.stat().st_size if path.is_file() else 0
+
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes()
 
@@ -106,15 +159,21 @@ def writing_package(folder: Path, recipe: Recipe, overwrite: bool) -> Iterator[P
 def _claim(folder: Path, recipe: Recipe, overwrite: bool) -> None:
     if (folder / RECIPE).exists():
         stored = Recipe.parse((folder / RECIPE).read_bytes(), folder / RECIPE)
-        if overwrite:
-            remove([folder / MANIFEST, folder / MAPS, folder / stored.media])
-        elif stored.media == recipe.media:
-            return
-        else:
+        is_same, picture = stored.media == recipe.media, folder / PREVIEW
+        if not (is_same or overwrite):
             raise InputError(
                 f"{folder} holds a package made {_difference(stored, recipe)}. "
                 "Name another folder, or replace it with --overwrite."
             )
+        if picture.exists() and (data := picture.read_bytes()) and PREVIEW_MARK not in data:
+            raise InputError(f"{picture} is not Tilecast's preview. Move it out of the package.")
+        if not overwrite:
+            return
+        # An unfinished package of the same recipe is what an interrupted overwrite leaves.
+        resumes = is_same and not is_package(folder)
+        remove([folder / MANIFEST, folder / MAPS, picture])
+        if not resumes:
+            remove([folder / stored.media])
     publish(folder / RECIPE, recipe.to_bytes())
 
 
