@@ -13,7 +13,7 @@ from tilecast.options import Settings, written_like
 from tilecast.predictors.crowd import Crowd
 from tilecast.predictors.interface import Scene
 from tilecast.traces.folder import read_folder
-from tilecast.traces.head import HeadTrace
+from tilecast.traces.head import HeadTrace, legible
 from tilecast.traces.read import Source
 
 
@@ -27,10 +27,10 @@ class CorpusSettings(Settings):
 class Corpus:
     def __init__(self, traces: Source, settings: CorpusSettings) -> None:
         folder = read_folder(traces)
-        self.passed_over = folder.passed_over
+        self.passed_over = list(map(legible, folder.passed_over))
         self._videos = sorted({head.video for head in folder.heads})
         wanted = {video for start in settings.videos or [""] for video in self._named(start)}
-        self.heads = [head for head in folder.heads if head.video in wanted]
+        self.heads = [replace(h, name=legible(h.name)) for h in folder.heads if h.video in wanted]
         self._maps = dict(map(self._read_maps, settings.maps or []))
 
     def maps_for(self, head: HeadTrace) -> Maps | None:
@@ -45,7 +45,7 @@ class Corpus:
         return [Scene(self.maps_for(head), Crowd.of(watchers[head.video], head)) for head in heads]
 
     def _named(self, start: str) -> list[str]:
-        found = [video for video in self._videos if video.startswith(start)]
+        found = [video for video in self._videos if video.startswith(legible(start))]
         if not found:
             raise InputError(f"no video's name starts with {start}. One is {self._videos[0]}.")
         return [start] if start in found else found

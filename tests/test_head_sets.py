@@ -64,7 +64,7 @@ def test_jin_is_in_scipys_zxy_order_and_on_its_videos_clock():
 
 def test_four_unnamed_columns_are_not_guessed_at(tmp_path):
     (tmp_path / "head.csv").write_text("0,1,2,3\n1,1,2,3\n")
-    with pytest.raises(InputError, match="Add a header"):
+    with pytest.raises(InputError, match="no header"):
         read_head(tmp_path / "head.csv")
 
 

@@ -18,7 +18,7 @@ from tilecast.predictors.registry import Chosen
 from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, wrap
 from tilecast.sphere.viewport import Viewport
-from tilecast.traces.head import HeadTrace
+from tilecast.traces.head import HeadTrace, legible
 from tilecast.traces.notes import notes_on
 
 FIRST_S = 1.0  # of a trace, that pass before the first question
@@ -41,12 +41,16 @@ class Exam:
         for head, scene in zip(heads, scenes, strict=True):
             first = np.ceil((head.times_s[0] + FIRST_S) / settings.every_s - 1e-6)
             now_s = np.arange(first, head.times_s[-1] / settings.every_s) * settings.every_s
-            now_s = now_s[head.is_tracked(now_s[:, None] + [0, *self.horizons_s]).all(axis=1)]
+            now_s = now_s[head.is_tracked(now_s)]
+            now_s = now_s[head.is_tracked(now_s[:, None] + self.horizons_s).all(axis=1)]
             if len(now_s):
                 times_s = now_s[:, None] + self.horizons_s
                 self.questions.append(Question(head, scene, now_s, times_s))
         if not self.questions:
-            raise InputError(f"no trace is long enough to predict {self.horizons_s[-1]:g} s ahead")
+            raise InputError(
+                f"no trace is tracked for long enough to predict {self.horizons_s[-1]:g} s ahead. "
+                "Give shorter --horizons, or longer traces with no gaps."
+            )
         self._notes = notes_on(heads)
         self._labels = [f"{horizon:g}" for horizon in self.horizons_s]
         self._grid = Grid.even(*settings.grid, 720 * settings.grid[1], 360 * settings.grid[0])
@@ -81,13 +85,13 @@ class Exam:
             measures["position_error_m"] = dict(zip(self._labels, means, strict=True))
         heads, scenes = [q.head for q in self.questions], [q.scene for q in self.questions]
         return Evaluation(
-            predictor=name,
+            predictor=legible(name),
             viewers=len({head.viewer for head in heads}),
             traces=len(heads),
             predictions=len(poses),
             training_viewers=chosen.seen_viewers(heads) if chosen else 0,
             reads_future=bool(chosen and chosen.reads_future),
-            notes=[*(chosen.notes(heads, scenes) if chosen else []), *self._notes],
+            notes=[*map(legible, chosen.notes(heads, scenes) if chosen else []), *self._notes],
             measures=measures,
         )
 

@@ -1,63 +1,137 @@
-"""The formats of bandwidth logs. docs/traces.md describes each."""
+"""Bandwidth logs in rows of text. docs/traces.md describes each format."""
 
 import math
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from tilecast.arrays import Floats
 from tilecast.errors import InputError
 from tilecast.traces.bandwidth import BandwidthTrace
-from tilecast.traces.table import NotATraceError, Table
+from tilecast.traces.recordings import labels, recordings
+from tilecast.traces.refusals import BANDWIDTH_CSV, NotATraceError
+from tilecast.traces.table import TIME_UNITS, Table
+from tilecast.traces.titles import RATE_UNITS, TIME_NAMES
 
 RATE_NAMES = ("rate", "bandwidth", "throughput")
 GNETTRACK_MARK = "DL_bitrate"
+MOST_BPS = 1e12
 _PACKET_BYTES = 1500
-_RATE_UNITS = {"bps": 1.0, "kbps": 1e3, "mbps": 1e6}
-_MOST_PENSIEVE_MBPS = 500  # a median above this is more likely kbit/s
+# Medians of Pensieve's two columns. Above each, the rates are more likely to be kbit/s.
+_USUAL_MBPS, _MOST_MBPS, _MOST_5G_MBPS = 100, 500, 2500
 
 
-def read_csv(table: Table) -> BandwidthTrace:
+@dataclass(frozen=True)
+class BandwidthLog(BandwidthTrace):
+    """A trace from a file, with whole sentences on what in the file is doubtful or not used."""
+
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+
+
+def rtt_notes(rtts_ms: Floats) -> tuple[str, ...]:
+    if not rtts_ms.any():
+        return ()
+    rtt = f"{np.median(rtts_ms):.0f}"
+    return (f"The log's round trip, typically {rtt} ms, is not used. Set it with --rtt {rtt}.",)
+
+
+def read_csv(table: Table) -> BandwidthLog:
     """A row's rate holds until the next row. The last lasts as long as the one before it."""
-    steps_s = np.diff(table.times_s())
-    rates_bps = table.quantity(RATE_NAMES, _RATE_UNITS)
-    table.refuse(rates_bps < 0, "the rate is negative")
-    return BandwidthTrace(np.append(steps_s, steps_s[steps_s > 0][-1]), rates_bps, "csv")
-
-
-def read_pensieve(table: Table) -> BandwidthTrace:
-    """As Pensieve's simulator reads it: a row's rate is that since the row before."""
-    steps_s, rates_mbps = np.diff(table.times_s()), table.column(1, "rate")
-    table.refuse(rates_mbps < 0, "the rate is negative")
-    if np.median(rates_mbps) > _MOST_PENSIEVE_MBPS or np.median(steps_s) >= 100:
+    times_s = table.quantity(TIME_NAMES, TIME_UNITS)
+    if (count := len(recordings(table, times_s, table.find(RATE_NAMES)))) > 1:
+        title = next(table.header[n] for n in labels(table) if len(set(table.texts(n))) > 1)
         raise InputError(
-            f"{table.path} does not look like seconds and Mbit/s. State its units in a header "
-            "line, such as time_ms and rate_kbps."
+            f'{table.path} holds {count} links, by its column "{title}". Give each its own file.'
         )
-    return BandwidthTrace(steps_s, rates_mbps[1:] * 1e6, "pensieve")
+    times_s, rates_bps = _by_time(times_s, _checked(table, table.quantity(RATE_NAMES, RATE_UNITS)))
+    steps_s = np.diff(times_s)
+    has_rtt = table.matching("(rtt|latency)_ms")
+    notes = rtt_notes(_numbers(table.texts(has_rtt[0]))) if has_rtt else ()
+    return BandwidthLog(np.append(steps_s, steps_s[-1]), rates_bps, "csv", notes=notes)
 
 
-def read_commute_log(table: Table) -> BandwidthTrace:
+def read_pensieve(table: Table) -> BandwidthLog:
+    """As Pensieve's simulator reads it: a row's rate is that since the row before."""
+    table.check_remarks("mbps")
+    times_s, rates_bps = table.times_s(), table.column(1, "rate") * 1e6
+    median_mbps, step_s = np.median(rates_bps) / 1e6, np.median(np.diff(times_s))
+    is_named_5g = "5g" in table.path.name.lower()
+    is_5g = is_named_5g or times_s[0] == step_s == 1  # Lumos5G counts its seconds from 1
+    way_out = "a header line, such as time_ms,rate_kbps"
+    if median_mbps > (_MOST_5G_MBPS if is_5g else _MOST_MBPS) or step_s >= 100:
+        raise InputError(
+            f"{table.path} does not look like seconds and Mbit/s. State its units in {way_out}."
+        )
+    note = f"The log states no units, so it is read as seconds and Mbit/s. If not, add {way_out}."
+    notes = (note,) if median_mbps > _USUAL_MBPS and not is_named_5g else ()
+    times_s, rates_bps = _by_time(times_s, _checked(table, rates_bps))
+    return BandwidthLog(np.diff(times_s), rates_bps[1:], "pensieve", notes=notes)
+
+
+def read_commute_log(table: Table) -> BandwidthLog:
     """The raw Norway 3G logs: the last two of six columns are bytes, and the ms that they took."""
+    table.check_remarks("ms", "bytes")
     sizes_bytes, durations_s = table.column(4, "byte count"), table.column(5, "duration") / 1e3
     table.refuse((sizes_bytes < 0) | (durations_s < 0), "the bytes or the duration are negative")
-    return BandwidthTrace(durations_s, 8 * sizes_bytes / np.maximum(durations_s, 1e-9), "norway")
+    table.check_jumps(np.cumsum(durations_s))
+    rates_bps = 8 * sizes_bytes / np.maximum(durations_s, 1e-9)
+    _checked(table, rates_bps * (durations_s > 0))
+    return BandwidthLog(durations_s, rates_bps, "norway")
 
 
-def read_gnettrack(table: Table) -> BandwidthTrace:
+def read_gnettrack(table: Table) -> BandwidthLog:
     """The UCC 5G logs. Rows that share a second are averaged, and hold until the next."""
     stamps, states = (table.texts(table.index(name)) for name in ("Timestamp", "State"))
     if 2 * states.count("I") > len(states):
         raise InputError(f"{table.path} is mostly idle, so it shows demand and not capacity")
     times_s = np.array([_seconds(stamp) for stamp in stamps])
     table.refuse(np.isnan(times_s), "the time is not written like 2019.12.16_11.49.59")
-    table.refuse(np.diff(times_s, prepend=times_s[0]) < 0, "the time goes backwards")
+    table.check_times(times_s)
     rates_kbps = table.titled(GNETTRACK_MARK)[:, 0]
-    table.refuse(rates_kbps < 0, "the rate is negative")
+    _checked(table, rates_kbps * 1e3)
     seconds, second_of, rows = np.unique(times_s, return_inverse=True, return_counts=True)
     rates_bps = 1e3 * np.bincount(second_of, rates_kbps) / rows
-    return BandwidthTrace(np.append(np.diff(seconds), 1.0), rates_bps, "gnettrack")
+    return BandwidthLog(np.append(np.diff(seconds), 1.0), rates_bps, "gnettrack")
+
+
+def read_mahimahi(path: Path, text: str) -> BandwidthLog:
+    """Each line is a millisecond at which a packet can cross. It flows from the time before."""
+    times_ms = np.array(text.split(), np.int64)
+    # The trace repeats, so its time 0 is also its end.
+    ends_ms, packets = np.unique(np.where(times_ms, times_ms, times_ms[-1]), return_counts=True)
+    steps_ms = np.diff(ends_ms, prepend=0)
+    # A list of rates may rise too. As times, it has a few bursts or packets with long waits.
+    is_few_bursts = len(packets) <= 20 and np.median(packets) >= 3 and np.median(steps_ms) >= 2
+    is_sparse = np.median(steps_ms) >= 100 or steps_ms.max() > 3.6e6
+    if (np.diff(times_ms) < 0).any() or times_ms[-1] == 0 or is_few_bursts or is_sparse:
+        raise NotATraceError(
+            f"{path} is one column of numbers that do not look like Mahimahi's packet times. "
+            f"If they are rates, give them with their times, as {BANDWIDTH_CSV}."
+        )
+    durations_s = steps_ms / 1e3
+    return BandwidthLog(durations_s, 8 * _PACKET_BYTES * packets / durations_s, "mahimahi")
+
+
+def _checked(table: Table, rates_bps: Floats) -> Floats:
+    table.refuse(rates_bps < 0, "the rate is negative")
+    table.refuse(rates_bps > MOST_BPS, "the rate is above 1 Tbit/s. Check it and its unit.")
+    return rates_bps
+
+
+def _by_time(times_s: Floats, rates_bps: Floats) -> tuple[Floats, Floats]:
+    """Rows that share a time are averaged, unless they only draw the corners of steps."""
+    shared = np.flatnonzero(np.diff(times_s) == 0)
+    if shared.all() and (rates_bps[shared] == rates_bps[shared - 1]).all():
+        return np.delete(times_s, shared), np.delete(rates_bps, shared)
+    distinct_s, time_of, rows = np.unique(times_s, return_inverse=True, return_counts=True)
+    return distinct_s, np.bincount(time_of, rates_bps) / rows
+
+
+def _numbers(cells: list[str]) -> Floats:
+    """Those that are plain numbers. A fault in a column that is not used is no reason to refuse."""
+    return np.array([float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()])
 
 
 def _seconds(stamp: str) -> float:
@@ -65,41 +139,3 @@ def _seconds(stamp: str) -> float:
         return datetime.strptime(stamp, "%Y.%m.%d_%H.%M.%S").replace(tzinfo=UTC).timestamp()
     except ValueError:
         return math.nan
-
-
-def read_mahimahi(path: Path, text: str) -> BandwidthTrace:
-    """Each line is a millisecond at which a packet can cross. It flows from the time before."""
-    times_ms = np.array(text.split(), np.int64)
-    if (np.diff(times_ms) < 0).any() or times_ms[-1] == 0:
-        raise NotATraceError(
-            f"{path} is one column of numbers that are not Mahimahi's rising times. For rates, "
-            "give two columns under a header such as time_s,rate_mbps."
-        )
-    # The trace repeats, so its time 0 is also its end.
-    ends_ms, packets = np.unique(np.where(times_ms, times_ms, times_ms[-1]), return_counts=True)
-    durations_s = np.diff(ends_ms, prepend=0) / 1e3
-    return BandwidthTrace(durations_s, 8 * _PACKET_BYTES * packets / durations_s, "mahimahi")
-
-
-class _SabrePeriod(BaseModel):
-    duration_ms: float = Field(ge=0, allow_inf_nan=False)
-    bandwidth_kbps: float = Field(ge=0, allow_inf_nan=False)
-
-
-def read_sabre(path: Path, text: str) -> BandwidthTrace:
-    """Its `latency_ms` is a constant and not a measurement, so it is left to --rtt."""
-    try:
-        periods = TypeAdapter(list[_SabrePeriod]).validate_json(text)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        match problem["loc"]:
-            case (int(index), field):
-                cause = f"period {index + 1}, {field}: {problem['msg']}"
-            case _:
-                cause = f"not Sabre's JSON list of periods: {problem['msg']}"
-        raise NotATraceError(f"{path}: {cause}") from None
-    return BandwidthTrace(
-        np.array([period.duration_ms / 1e3 for period in periods]),
-        np.array([period.bandwidth_kbps * 1e3 for period in periods]),
-        "sabre",
-    )

@@ -90,6 +90,11 @@ class HeadTrace:
         return Slerp(self.times_s, to_rotation(self.angles_rad))
 
 
+def legible(name: str) -> str:
+    """A file name's bytes that are not UTF-8 become escapes like \\xe9, which can be stored."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
 def from_samples(times_s: Floats, angles_rad: Floats, format: str, **labels: Any) -> HeadTrace:
     """Of samples at one time, the last counts."""
     is_last = np.append(np.diff(times_s) > 0, True)

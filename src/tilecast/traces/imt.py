@@ -21,8 +21,10 @@ _TO_IMT_HEAD = Rotation.from_euler("y", math.pi)
 
 def read_imt(table: Table) -> HeadTrace:
     """Rows of `t frameId w x y z`. Playback may lag the clock, so media time is from frameId."""
+    table.check_remarks()
     clock_s, frame_ids = table.times_s(), table.column(1, "frame number")
     table.refuse(np.diff(frame_ids, prepend=frame_ids[0]) < 0, "the frame number goes backwards")
+    table.check_jumps(frame_ids / max(_FRAME_RATES))
     wxyz = table.columns(range(2, 6), "quaternion")
     # Until the tracker has started, x and y are 0.
     is_tracked = np.logical_or.accumulate(wxyz[:, 1:3].any(axis=1))

@@ -1,17 +1,23 @@
 """What a user should know about head traces before trusting a result from them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from tilecast.traces.head import HeadTrace
+from tilecast.traces.head import HeadTrace, legible
 
 
 def notes_on(heads: Sequence[HeadTrace]) -> list[str]:
     """One note of each kind, so that a large folder does not bury the results."""
-    doubts = [(head.name, note) for head in heads for note in head.notes]
-    gaps = [(head.name, _gaps(head)) for head in heads if len(head.gaps_s)]
-    return [_first_of(found) for found in (doubts, gaps) if found]
+    kinds = defaultdict(list)
+    for head in heads:
+        for note in head.notes:
+            kinds[re.sub(r"[\d.,]", "", note)].append((head.name, note))
+        if len(head.gaps_s):
+            kinds["gaps"].append((head.name, _gaps(head)))
+    return [_first_of(found) for found in kinds.values()]
 
 
 def _gaps(head: HeadTrace) -> str:
@@ -27,4 +33,4 @@ def _gaps(head: HeadTrace) -> str:
 def _first_of(found: list[tuple[str, str]]) -> str:
     name, note = found[0]
     others = f" (and {len(found) - 1} more like it)" if len(found) > 1 else ""
-    return f"{name}{others}: {note}" if name else note
+    return f"{legible(name)}{others}: {note}" if name else note

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,15 +10,21 @@ import numpy as np
 
 from tilecast.errors import InputError
 from tilecast.stored import require_file
-from tilecast.traces import bandwidth_formats, head_formats, imt, sixdof_formats
+from tilecast.traces import bandwidth_formats, head_csv, head_formats, imt, series, sixdof_formats
 from tilecast.traces.bandwidth import BandwidthTrace
-from tilecast.traces.head import HeadTrace
+from tilecast.traces.bandwidth_json import read_json
+from tilecast.traces.head import HeadTrace, legible
+from tilecast.traces.layout import NUMBER
 from tilecast.traces.profiles import LEAST_BPS, is_profile, parse_profile
+from tilecast.traces.refusals import NotATraceError, UnknownFormatError
 from tilecast.traces.synthetic import SYNTHETIC, synthetic_viewer
-from tilecast.traces.table import TIME_NAMES, NotATraceError, Table
+from tilecast.traces.table import Table
+from tilecast.traces.titles import TIME_NAMES
 
 MAX_FILE_BYTES = 64 << 20
 _YEAR_2001 = 1e9  # in Unix time
+_JSON = re.compile(r'\s*(\{|\[\s*([][{"]|[-\d.eE]+\s*,))')
+_MAHIMAHI = re.compile(r"\s*+(?:[0-9]{1,15}[ \t]*+(?:\n\s*+|\Z))++")
 
 Source = str | PathLike[str]
 _Reader = Callable[[Table], HeadTrace | list[HeadTrace] | BandwidthTrace]
@@ -57,6 +64,8 @@ def read_trace(source: Source) -> HeadTrace | BandwidthTrace:
     is_text = isinstance(source, str) and is_profile(source)
     found = parse_profile(str(source)) if is_text else read_file(path)
     if isinstance(found, BandwidthTrace):
+        if number not in (None, 1):
+            raise InputError(f"{path} holds one link. Name it without #{number}.")
         if not (found.duration_s and found.mean_bps >= LEAST_BPS):
             raise InputError(f"{source} carries nothing, or under {LEAST_BPS} bit/s on average")
         return found
@@ -74,41 +83,46 @@ def read_file(path: Path, heads_only: bool = False) -> list[HeadTrace] | Bandwid
         raise NotATraceError(f"{path} is not a trace, or passes the limit of {limit}")
     text = path.read_text("utf-8-sig", "replace")
     if "\0" in text:
-        raise NotATraceError(f"{path} is not a trace: it is not UTF-8 text")
-    if re.match(r"\s*(\{|\[\s*[]{])", text):
-        return bandwidth_formats.read_sabre(path, text)
-    if re.fullmatch(r"\s*+(?:[0-9]{1,15}[ \t]*+(?:\n\s*+|\Z))++", text):
-        return bandwidth_formats.read_mahimahi(path, text)
+        raise UnknownFormatError.of(path, "it is not UTF-8 text")
+    if _JSON.match(text) or _MAHIMAHI.fullmatch(text):
+        if heads_only:
+            raise UnknownFormatError.of(path, "it is not a table of poses")
+        read_log = read_json if _JSON.match(text) else bandwidth_formats.read_mahimahi
+        return read_log(path, text)
     table = Table.parse(path, text)
     reader = _reader_with_header(table) if table.header else _reader_without_header(table)
     if heads_only and reader.__module__ == bandwidth_formats.__name__:
-        raise NotATraceError(f"{path} is not a head trace")
+        raise UnknownFormatError.of(path, "it is not a table of poses")
     table.check_width()
     found = reader(table)
-    return [found] if isinstance(found, HeadTrace) else found
+    if isinstance(found, BandwidthTrace):
+        return found
+    heads = [found] if isinstance(found, HeadTrace) else found
+    return [replace(h, viewer=legible(h.viewer), video=legible(h.video)) for h in heads]
 
 
 def _reader_with_header(table: Table) -> _Reader:
     # A run's frames and exported predictions have angles too, and may lie among the traces.
     if table.find(["yaw", "pitch"]) and table.find(TIME_NAMES) and not table.find(["horizon"]):
-        return head_formats.read_csv
-    if table.find(["playbacktime"]) == [1] and table.find(["unitquaternion"]) == [2, 3, 4, 5]:
+        return head_csv.read_csv
+    if table.has("PlaybackTime") and table.find(["unitquaternion"]):
         return head_formats.read_wu
-    if table.find(["idx", "longitude", "latitude"]) == [0, 1, 2]:
+    if all(map(table.has, head_formats.DAVID_TITLES)):
         return head_formats.read_david
     for mark, reader in _MARKED.items():
         if table.has(mark):
             return reader
     if table.find(bandwidth_formats.RATE_NAMES):
         return bandwidth_formats.read_csv
-    raise NotATraceError(
-        f"{table.path}: its columns are not a trace's. A head trace has time_s, yaw_deg and "
-        "pitch_deg; a bandwidth trace has time_s and rate_mbps."
-    )
+    raise UnknownFormatError.of(table.path, "its columns are not a trace's")
 
 
 def _reader_without_header(table: Table) -> _Reader:
-    match table.width:
+    if series.is_series(table):
+        return series.read_series
+    # Prose may have numbers in it too.
+    is_numeric = any(NUMBER.fullmatch(row.cells[0]) for row in table.rows[:2])
+    match table.width if is_numeric else 0:
         case 2:
             return bandwidth_formats.read_pensieve
         # Four columns could hold any angles in any order. Only the name says that these are Jin's.
@@ -120,7 +134,4 @@ def _reader_without_header(table: Table) -> _Reader:
             return imt.read_imt
         case 8:
             return head_formats.read_nasrabadi
-    raise NotATraceError(
-        f"{table.path} has {table.width} columns and no header, which is no known trace. Add a "
-        "header line, such as time_s,yaw_deg,pitch_deg or time_s,rate_mbps."
-    )
+    raise UnknownFormatError.of(table.path, "it has no header that titles its columns")

@@ -106,7 +106,7 @@ def _turns(table: Table, prefix: str) -> Rotation:
 
 
 def _rising(table: Table, times_s: Floats) -> Floats:
-    table.refuse(np.diff(times_s, prepend=times_s[0]) < 0, "the time goes backwards")
+    table.check_times(times_s)
     if len(np.unique(times_s)) < 4:
         raise InputError(f"{table.path} has too few rows")
     return times_s
