@@ -40,16 +40,15 @@ def evaluate(
     """
     chosen = EvaluateSettings.checked(**settings)
     _check_outputs(len(predictors), plot, export, overwrite)
-    if out:
-        Evaluations.check(Path(out), overwrite)
-    if chosen.scene:
-        if plot or export:
-            raise InputError("with a --scene, use --out and `tilecast report` to draw the results")
-        evaluations = _of_objects(predictors, traces, chosen.scene, chosen)
-    else:
-        evaluations = _of_poses(predictors, traces, chosen, export, progress)
-    if out:
-        Evaluations(by="horizon", entries=evaluations).write(Path(out))
+    if chosen.scene and (plot or export):
+        raise InputError("with a --scene, use --out and `tilecast report` to draw the results")
+    with Evaluations.claim(out, "evaluate", overwrite):
+        if chosen.scene:
+            evaluations = _of_objects(predictors, traces, chosen.scene, chosen)
+        else:
+            evaluations = _of_poses(predictors, traces, chosen, export, progress)
+        if out:
+            Evaluations(by="horizon", entries=evaluations).write(Path(out))
     if plot:
         from tilecast.predictors.evaluation import plots  # Matplotlib is slow to load
 

@@ -1,12 +1,13 @@
 """What an evaluation found, and the folder that keeps it for a report."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tilecast.errors import InputError
 from tilecast.predictors.evaluation.metrics import Estimate
-from tilecast.stored import Document, publish, require_own_folder
+from tilecast.stored import REPORT, Document, claimed, publish, remove_report
+from tilecast.traces.read import Source
 
 EVALUATION = "evaluation.json"
 
@@ -49,16 +50,13 @@ class Evaluations(Document):
     def read(cls, folder: Path) -> "Evaluations":
         return cls.parse((folder / EVALUATION).read_bytes(), folder / EVALUATION)
 
-    @staticmethod
-    def check(folder: Path, overwrite: bool) -> None:
-        """Before the work, that it can be kept there."""
-        if (folder / EVALUATION).exists() and not overwrite:
-            raise InputError(
-                f"{folder} holds results. Name another, or replace them with --overwrite."
-            )
-        if folder.exists():
-            require_own_folder(folder, EVALUATION, "results")
+    @classmethod
+    def claim(
+        cls, out: Source | None, command: str, overwrite: bool
+    ) -> AbstractContextManager[None]:
+        """Hold the folder from before the work, so that its results are sure to have a place."""
+        return claimed(Path(out), EVALUATION, cls, command, overwrite) if out else nullcontext()
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        remove_report(folder / REPORT)  # it shows the results that these replace
         publish(folder / EVALUATION, self.to_bytes())

@@ -165,9 +165,17 @@ def prefetch(
 ) -> list[Evaluation]:
     """Each policy's measures, by link. `settings` are the fields of `PrefetchSettings`."""
     chosen = PrefetchSettings.checked(**settings)
-    if out:
-        Evaluations.check(Path(out), chosen.overwrite)
     sources = [bandwidths] if isinstance(bandwidths, str | PathLike) else bandwidths
+    with Evaluations.claim(out, "prefetch", chosen.overwrite):
+        results = _measure(scene, traces, sources, chosen)
+        if out:
+            Evaluations(by="link", entries=results).write(Path(out))
+    return results
+
+
+def _measure(
+    scene: Source, traces: Source, sources: Sequence[Source], chosen: PrefetchSettings
+) -> list[Evaluation]:
     is_told_apart = len({Path(each).name for each in sources}) == len(sources)
     links = {Path(s).name if is_told_apart else str(s): read_bandwidth(s) for s in sources}
     study = Study.read(scene, traces, chosen, chosen.split, chosen)
@@ -184,8 +192,6 @@ def prefetch(
         seen = {each.head.viewer for each in visits if each.head.fingerprint in fingerprints}
         counts = len(set(names)), len(visits), sum(len(each.watched) for each in visits), len(seen)
         results.append(Evaluation(name, *counts, False, study.notes, measures))
-    if out:
-        Evaluations(by="link", entries=results).write(Path(out))
     return results
 
 
