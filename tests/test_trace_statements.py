@@ -74,6 +74,7 @@ def test_bytes_are_told_from_bits(saved, title, unit_bps):
         ("time_s;rate_mbps\n0;4.500\n1;3.500\n", 4),
         ("time_s,rate_kbps\n0,4.500\n1,1995.500\n", 1),
         ("# one row every 1000 ms, in Mbit/s\n0 2\n1 2\n", 2),
+        ("time_s,rate_mbps,interface\n0,9,wifi\n1,9,wifi\n2,1,4g\n3,1,4g\n", 5),
         ("1\n", 12),
         ("2\n4\n4\n6\n", 8),
     ],

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,14 @@ def rtt_notes(rtts_ms: Floats) -> tuple[str, ...]:
 def read_csv(table: Table) -> BandwidthLog:
     """A row's rate holds until the next row. The last lasts as long as the one before it."""
     times_s = table.quantity(TIME_NAMES, TIME_UNITS)
-    if (count := len(recordings(table, times_s, table.find(RATE_NAMES)))) > 1:
+    found = recordings(table, times_s, table.find(RATE_NAMES))
+    # One after another on one clock, as at a change from Wi-Fi to 4G, they are still one link.
+    if any(times_s[then[0]] <= times_s[first[-1]] for first, then in pairwise(found)):
         title = next(table.header[n] for n in labels(table) if len(set(table.texts(n))) > 1)
         raise InputError(
-            f'{table.path} holds {count} links, by its column "{title}". Give each its own file.'
+            f'{table.path} has {len(found)} links, by its column "{title}". Give each its own file.'
         )
+    table.check_times(times_s)
     times_s, rates_bps = _by_time(times_s, _checked(table, table.quantity(RATE_NAMES, RATE_UNITS)))
     steps_s = np.diff(times_s)
     has_rtt = table.matching("(rtt|latency)_ms")

@@ -18,7 +18,7 @@ from tilecast.traces.refusals import NotATraceError
 from tilecast.traces.table import Table
 
 _ANGLE_UNITS = {"deg": math.pi / 180, "rad": 1.0}
-DAVID_TITLES = ("Idx", "longitude", "latitude")
+DAVID_TITLES = ("idx", "longitude", "latitude")
 JIN_NAME = re.compile(r"simple_\d+Hz_user(\d+)")
 
 
@@ -75,7 +75,7 @@ def read_nasrabadi(table: Table) -> HeadTrace:
 def read_david(table: Table) -> list[HeadTrace]:
     """All the observers of one video, as places in the picture, with no roll."""
     _refuse_eye_fixations(table)
-    index, across, down = table.titled(*DAVID_TITLES).T
+    index, across, down = (table.column(table.matching(name)[0], name) for name in DAVID_TITLES)
     start_ms = table.column(next(iter(table.matching(".*timestamp")), 3), "start timestamp")
     table.refuse((abs(across - 0.5) > 0.5) | (abs(down - 0.5) > 0.5), "a place is outside 0 to 1")
     is_first = np.append(True, index[1:] == 0)

@@ -107,7 +107,7 @@ def _reader_with_header(table: Table) -> _Reader:
         return head_csv.read_csv
     if table.has("PlaybackTime") and table.find(["unitquaternion"]):
         return head_formats.read_wu
-    if all(map(table.has, head_formats.DAVID_TITLES)):
+    if all(map(table.matching, head_formats.DAVID_TITLES)):
         return head_formats.read_david
     for mark, reader in _MARKED.items():
         if table.has(mark):
