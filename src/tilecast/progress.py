@@ -1,9 +1,9 @@
-"""How long work reports on itself."""
+"""The callback through which a long task reports its progress."""
 
 from collections.abc import Callable
 
 Progress = Callable[[int, int], None]
-"""Told how many steps are done, and how many there are."""
+"""Called with the number of steps that are done, and the total."""
 
 
 def silent(done: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""Running one function over many tasks, on all cores or on a Dask cluster."""
+"""Runs one function over many tasks, on all cores or on a Dask cluster."""
 
 import os
 import signal
@@ -37,17 +37,17 @@ def default_jobs(memory_bytes_each: int) -> int:
 def in_parallel(
     work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int, scheduler: str | None = None
 ) -> Iterator[Iterator[Result]]:
-    """Results as they finish. Leaving the block stops the work at once."""
+    """Give each result as soon as it is ready. Leaving the block stops the work at once."""
     if jobs <= 1 and not scheduler:
         yield map(work, tasks)
         return
-    with _cluster(scheduler) if scheduler else _pool(jobs) as (executor, places):
-        yield _results(executor, work, iter(tasks), 2 * places)
+    with _cluster(scheduler) if scheduler else _pool(jobs) as (executor, slots):
+        yield _results(executor, work, iter(tasks), 2 * slots)
 
 
 @contextmanager
 def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """Dask gives a dead worker's tasks to the others."""
+    """A Dask cluster, and how many tasks it runs at once. Dask repeats a dead worker's tasks."""
     try:
         import distributed
     except ModuleNotFoundError:
@@ -73,10 +73,10 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
 
 @contextmanager
 def _pool(jobs: int) -> Iterator[tuple[Executor, int]]:
-    # It takes a worker that holds a large segment for one that leaks, and harmlessly replaces it.
+    # loky mistakes a large segment for a memory leak and restarts the worker, which does no harm.
     warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
-    pool = loky.ProcessPoolExecutor(jobs, initializer=_follow, initargs=(os.getpid(),))
+    pool = loky.ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         yield pool, jobs
     except BrokenExecutor:
@@ -95,7 +95,7 @@ def _results(
         yield from (future.result() for future in finished)
 
 
-def _follow(parent_pid: int) -> None:
+def _start_worker(parent_pid: int) -> None:
     """Leave Ctrl-C to the parent, and don't outlive it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     take_over()

@@ -25,7 +25,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
 
     def add_settings(self, settings: "type[Settings]") -> None:
-        """Values stay text, for the class to check, and defaults stay in the class."""
+        """Add an option for each field. The class converts the values and fills in defaults."""
         from tilecast.options import flag
 
         for name, field in settings.model_fields.items():

@@ -1,4 +1,4 @@
-"""The compiled loops that lay a frustum over the ERP picture, one line of latitude at a time.
+"""Compiled loops that find what a viewport covers in the ERP picture, one latitude at a time.
 
 `sides` holds the inward normals of each frustum's four sides. Shape: [poses, 4, 3].
 """
@@ -16,7 +16,11 @@ _SLIVER = 1e-12  # of the picture's width: rounding, where two hidden arcs meet
 
 @compiled(nogil=True)
 def spans(sides: Floats, latitudes_rad: Floats) -> Floats:
-    """Each side hides one arc of a line, which leaves five spans, in order. Most are empty."""
+    """The visible spans of each line of latitude, as fractions of the picture's width.
+
+    Each of the four sides hides one arc of the line. That leaves five spans, and most are empty.
+    Shapes: [poses, 4, 3], [lines] -> [poses, lines, 5, 2].
+    """
     found = np.empty((len(sides), len(latitudes_rad), SIDES + 1, 2))
     hidden, facing, leaning = np.empty((SIDES, 2)), np.empty(SIDES), np.empty(SIDES)
     for pose in range(len(sides)):
