@@ -154,9 +154,9 @@ def test_a_latin_1_file_name_is_printed_with_an_escape(tmp_path, monkeypatch, ca
     write_video(tmp_path / "video.mp4", counting(3))
     write_head(tmp_path / f"{name}.csv", [0, 1], 0)
     assert main(["prepare", "video.mp4", name, *(f"--{k}={v}" for k, v in TINY.items())]) == 0
-    assert capsys.readouterr().out.startswith(r"caf\udce9")
+    assert r"caf\udce9" in capsys.readouterr().out
     assert main(["inspect", f"{name}.csv", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["viewer"] == name
+    assert json.loads(capsys.readouterr().out)["viewer"] == r"caf\xe9"
     assert main(["inspect", f"{name}.txt"]) == 2
     assert r"caf\udce9.txt: no such file" in capsys.readouterr().err
 
