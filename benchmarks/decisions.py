@@ -7,9 +7,9 @@ import numpy as np
 
 import tilecast
 from common import imt_traces, print_header, print_row
-from tilecast.client.policies.expected import Expected
-from tilecast.client.policies.ilp import Ilp
-from tilecast.delivery import fast, ilp
+from tilecast.client.abr.expected import Expected
+from tilecast.client.abr.ilp import Ilp
+from tilecast.solvers import fast, ilp
 
 LINKS = ["0.8M", "1.1M", "1.5M", "2M", "2.6M", "3.2M", "3.8M"]
 EVERY = 3  # of the problems, since HiGHS takes long

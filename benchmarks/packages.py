@@ -37,7 +37,7 @@ def with_fallback(video, base, recipes, segment):
         files = {stream.segment_path(segment): media}
         files[recipe.errors_path(segment)] = meter.errors.to_bytes()
         inits = {stream.initialization: init}
-        for new, same in list(zip(manifest, old.manifest, strict=True))[:-1]:
+        for new, same in list(zip(manifest, old.recipe.planned(), strict=True))[:-1]:
             files[new.segment_path(segment)] = folder.read(same.segment_path(segment))
             inits[new.initialization] = folder.read(same.initialization)
         results.append(EncodedSegment(segment, files, inits))

@@ -12,7 +12,7 @@ import numpy as np
 
 import tilecast
 from common import TILECAST, print_header, print_row
-from tilecast.client.run_folder import opened_run
+from tilecast.client.metrics.run_folder import opened_run
 
 
 def ffmpeg_command(folder, source):

@@ -1,1 +1,1 @@
-"""The emulated headset: one player, and its HTTP and virtual-time drivers."""
+"""The emulated headset. docs/development.md follows one tile through it."""

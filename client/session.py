@@ -1,48 +1,244 @@
-"""A session's inputs, checked and fitted together before anything plays."""
+"""Building a session: its inputs are checked and fitted together before anything plays."""
 
-import math
+import sys
+from collections.abc import Callable, Hashable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal, TypeVar
 
-from tilecast.client.foresight import Foresight
-from tilecast.client.menu import Documents, Menu
-from tilecast.client.policies.interface import Policy, Scheduler
-from tilecast.client.rate import RateRule
-from tilecast.client.settings import StreamSettings
-from tilecast.client.viewer import Viewer
-from tilecast.dash.package import Presentation
-from tilecast.dash.timeline import Timeline
-from tilecast.predictors.forecast import GRID_S
-from tilecast.sphere.viewport import Viewport
+from tilecast.client.abr.adapter import PolicyAdapter
+from tilecast.client.abr.interface import Policy, Scheduler
+from tilecast.client.abr.registry import make_policy, make_rule, unused_settings
+from tilecast.client.metrics.recorder import Recorder
+from tilecast.client.metrics.scorer import Scorer
+from tilecast.client.player.decoders import Decoders
+from tilecast.client.player.index import SegmentIndex
+from tilecast.client.player.outlook import Outlook, Plan
+from tilecast.client.player.player import Player, PlayerOptions
+from tilecast.client.player.throughput import SHORT_WINDOW_S
+from tilecast.client.settings import PLUGIN_KINDS, StreamSettings
+from tilecast.client.viewer import Viewer, borrowed_note
+from tilecast.dash.package import PackageFiles
+from tilecast.dash.tables import tables_of
+from tilecast.errors import InputError
+from tilecast.network.connections import Connections
+from tilecast.network.link import Link
+from tilecast.network.network import Network
+from tilecast.options import flag
+from tilecast.stored import legible
 from tilecast.traces.bandwidth import BandwidthTrace
+from tilecast.traces.profiles import LEAST_BPS, is_random, parse_profile
+from tilecast.traces.read import Source, read_bandwidth, read_head
+
+UNSHAPED = "none"
+CROWD = "crowd.bin"
+DEFAULT_RTT_MS = 40.0
+DEEP_BUFFER_S = 10.0  # for rate rules that have no target of their own
+RULE_WINDOW_S = 3.0  # over which 360ProbDASH averages throughput
 
 Driver = Literal["virtual", "http"]
+T = TypeVar("T")
+_version = cache(version)
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    package: Presentation
-    timeline: Timeline
-    driver: Driver
-    inputs: dict[str, str]  # the package, head and bandwidth, by name
-    settings: StreamSettings  # with every default filled in
-    viewer: Viewer
-    foresight: Foresight
-    view: Viewport
-    menu: Menu
-    documents: Documents
-    capacity: BandwidthTrace | None
-    policy: Policy | Scheduler
-    rule: RateRule
-    header_bytes: int
-    rtt_s: float
-    decision_s: float
-    latency_s: float
-    buffer_max_s: float
-    may_skip: bool
-    tile_decoders: int  # those that the fallback leaves
-    lateness: float  # a tile that arrives t into its segment shows from t times this
+    """The parts that a driver runs. Each part knows only what it needs."""
 
-    def step_at(self, position_s: float) -> int:
-        """The newest prediction that there is at a media time."""
-        return math.floor((position_s - self.latency_s) / GRID_S + 1e-6)
+    index: SegmentIndex
+    viewer: Viewer
+    network: Network
+    options: PlayerOptions
+    algorithm: Scheduler
+    recorder: Recorder
+
+    def plan(self, outlook: Outlook) -> Plan:
+        plan = self.algorithm.plan(outlook)
+        if self.recorder.tracer:
+            self.recorder.tracer.planned(outlook, plan)
+        return plan
+
+    def player(self, link: Link) -> Player:
+        connections = Connections[Any](link, self.network.connections)
+        return Player(self.index, self.viewer.predictions, self.options, connections)
+
+
+class SessionBuilder:
+    """Builds sessions for one package and head trace, and caches what they share.
+
+    If it `is_shared`, it builds many sessions, and keeps all that does not depend on the network.
+    """
+
+    def __init__(self, files: PackageFiles, head: Source, is_shared: bool = False) -> None:
+        self.files, self.tables, self.is_shared = files, tables_of(files), is_shared
+        self._head, self._trace = head, read_head(head)
+        self._cache: dict[Hashable, Any] = {}
+
+    def build(self, driver: Driver, bandwidth: Source, settings: StreamSettings) -> Session:
+        if self.is_shared:  # a user's object must not carry anything from one session to the next
+            copies = {name: deepcopy(getattr(settings, name)) for name in PLUGIN_KINDS}
+            own = {k: v for k, v in copies.items() if v is not getattr(settings, k)}
+            settings = settings.model_copy(update=own)
+        manifest, timeline = self.files.package.manifest, self.files.package.manifest.timeline
+        policy, viewer = make_policy(settings, driver == "http"), self._viewer(settings)
+        played_s = sum(map(timeline.length_s, viewer.segments))
+        capacity = self._capacity(bandwidth, driver, settings, played_s)
+        unused = unused_settings(settings, policy, driver == "http")
+        filled = _defaults(settings, policy, timeline.segment_s, bool(manifest.spare), capacity)
+        settings = settings.model_copy(update=filled | {"head_offset_s": viewer.offset_s})
+
+        network = Network(capacity, filled["rtt_ms"] / 1000, settings.connections, settings.cmcd)
+        kind = policy.tiling, filled["fallback"], network.header_bytes
+        index = self._cached(kind, lambda: SegmentIndex.read(manifest, self.tables, *kind))
+        algorithm = _algorithm(policy, settings, filled, index, viewer.segments)
+        options = PlayerOptions(
+            segments=viewer.segments,
+            documents=index.documents | ({CROWD: viewer.crowd_bytes} if viewer.crowd_bytes else {}),
+            decoders=_decoders(settings, len(index.ladders)),
+            may_skip=filled["skip"],
+            fallback_buffer_s=settings.fallback_buffer_s,
+            throughput_window_s=filled["throughput_window_s"],
+            decision_s=filled["decision_ms"] / 1000,
+            horizon_s=algorithm.horizon_s,
+        )
+        inputs = {"package": self.files.name, "head": self._head, "bandwidth": bandwidth}
+        provenance = {
+            **{name: legible(value) for name, value in inputs.items()},
+            **settings.model_dump(mode="json"),
+            "driver": driver,
+            "media": self.tables.recipe and self.tables.recipe.media,
+            "header_bytes": network.header_bytes,
+            "tilecast": _version("tilecast"),
+        }
+        notes = [*viewer.notes, *self._package_notes(), *map(unused_note, unused)]
+        notes += capacity.notes if capacity else ()
+        recorder = Recorder(index, viewer, network, self._scorer(viewer), provenance, notes)
+        return Session(index, viewer, network, options, algorithm, recorder)
+
+    def _viewer(self, settings: StreamSettings) -> Viewer:
+        """A plug-in's predictions are never shared, since it may remember an earlier session."""
+        names = "predictor", "crowd", "head_offset_s", "fov_deg", "blur_deg", "pose_latency_ms"
+        key = tuple(getattr(settings, name) for name in names)
+        if isinstance(settings.predictor, str) and key in self._cache:
+            return self._cache[key]
+        viewer = Viewer.fit(self._trace, self._head, self.files, settings, self.is_shared)
+        if not viewer.predictions.may_keep_state:
+            self._cache[key] = viewer
+        return viewer
+
+    def _scorer(self, viewer: Viewer) -> Scorer | None:
+        if (recipe := self.tables.recipe) is None:
+            return None
+        manifest, view = self.files.package.manifest, viewer.predictions.view
+        return self._cached(
+            (viewer.offset_s, view),
+            lambda: Scorer(recipe, manifest, viewer.head, view, self.is_shared),
+        )
+
+    def _package_notes(self) -> list[str]:
+        if recipe := self.tables.recipe:
+            return borrowed_note(self._trace, recipe.source_name)
+        return [
+            "The manifest has none of Tilecast's tables, so policies went by its declared "
+            "bitrates, and there is no WS-PSNR. A tile's QP in the log is its rank, from 0."
+        ]
+
+    def _capacity(
+        self, source: Source, driver: Driver, settings: StreamSettings, played_s: float
+    ) -> BandwidthTrace | None:
+        if source == UNSHAPED:
+            if driver == "virtual":
+                raise InputError(
+                    "--bandwidth none needs a URL: virtual time has no network of its own"
+                )
+            if (
+                settings.bandwidth_scale
+                or settings.bandwidth_mean_bps
+                or settings.bandwidth_offset_s
+            ):
+                raise InputError("--bandwidth none can't be scaled or offset")
+            return None
+        if isinstance(source, str) and is_random(source):
+            trace = parse_profile(source, settings.seed)
+        else:
+            trace = self._cached(repr(source), lambda: read_bandwidth(source))
+        scale, mean_bps = settings.bandwidth_scale or 1, settings.bandwidth_mean_bps
+        trace = trace.fitted(played_s, settings.bandwidth_offset_s, scale, mean_bps)
+        if round(trace.mean_bps) < LEAST_BPS:
+            raise InputError(f"once scaled, {source} carries under {LEAST_BPS} bit/s on average")
+        return trace
+
+    def _cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+
+def unused_note(name: str) -> str:
+    return f"{flag(name)} had no effect, because this policy and its settings don't use it."
+
+
+def _defaults(
+    settings: StreamSettings,
+    policy: Policy | Scheduler,
+    segment_s: float,
+    offers_fallback: bool,
+    capacity: BandwidthTrace | None,
+) -> dict[str, Any]:
+    """The settings whose defaults depend on the policy, the package or the link."""
+
+    def chosen(name: str, default: Any) -> Any:
+        values[name] = default if getattr(settings, name) is None else getattr(settings, name)
+        return values[name]
+
+    values: dict[str, Any] = {"margin_deg": getattr(policy, "margin_deg", None)}
+    chosen("skip", chosen("fallback", policy.fallback and offers_fallback))
+    chosen("rtt_ms", DEFAULT_RTT_MS if capacity else 0.0)
+    chosen("decision_ms", policy.decision_ms)
+    chosen("throughput_window_s", RULE_WINDOW_S if isinstance(policy, Policy) else SHORT_WINDOW_S)
+    target_s, has_target = (
+        chosen("buffer_target_s", segment_s + 1.5),
+        settings.rate_rule == "buffer",
+    )
+    max_s = chosen(
+        "buffer_max_s", target_s + 0.5 if has_target else max(DEEP_BUFFER_S, 3 * segment_s)
+    )
+    if values["skip"] and not values["fallback"]:
+        raise InputError("--skip on needs --fallback on, to show in place of what is skipped")
+    if has_target and target_s < segment_s:
+        raise InputError(f"--buffer-target {target_s:g} is less than a segment ({segment_s:g} s)")
+    if has_target and max_s <= target_s - segment_s:
+        raise InputError(
+            f"with --buffer-max {max_s:g}, the buffer can't reach its target of {target_s:g} s"
+        )
+    return values
+
+
+def _algorithm(
+    policy: Policy | Scheduler,
+    settings: StreamSettings,
+    filled: dict[str, Any],
+    index: SegmentIndex,
+    segments: range,
+) -> Scheduler:
+    rule = make_rule(settings, filled["buffer_target_s"])  # a wrong name is refused with any policy
+    if isinstance(policy, Scheduler):
+        return policy
+    return PolicyAdapter(
+        *(policy, rule, index, segments),
+        may_skip=filled["skip"],
+        buffer_max_s=filled["buffer_max_s"],
+        decision_s=filled["decision_ms"] / 1000,
+    )
+
+
+def _decoders(settings: StreamSettings, tiles: int) -> Decoders:
+    for_tiles = (settings.decoders or sys.maxsize) - bool(settings.fallback)
+    if for_tiles < tiles and not settings.skip:
+        raise InputError(
+            f"--decoders {settings.decoders} can't play all {tiles} tiles. "
+            "Let some be skipped, with --fallback on and --skip on."
+        )
+    return Decoders(for_tiles if settings.decoders else sys.maxsize, settings.decoder_speed)

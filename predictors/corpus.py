@@ -12,8 +12,9 @@ from tilecast.errors import InputError
 from tilecast.options import Settings, written_like
 from tilecast.predictors.crowd import Crowd
 from tilecast.predictors.interface import Scene
+from tilecast.stored import legible
 from tilecast.traces.folder import read_folder
-from tilecast.traces.head import HeadTrace, legible
+from tilecast.traces.head import HeadTrace
 from tilecast.traces.read import Source
 
 

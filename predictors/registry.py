@@ -1,17 +1,17 @@
 """Finding a predictor by its name or file, and saying what a user should know about it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
-from tilecast.plugins import Plugin, name_of
+from tilecast.plugins import Plugin, PluginKind, name_of
 from tilecast.predictors import qlook
 from tilecast.predictors.baselines import Kalman, Linear, Static
 from tilecast.predictors.forecast import Causal, Forecast, Oracle
@@ -37,11 +37,12 @@ _KINDS: dict[str, Callable[[Model], Predictor]] = {
     **dict.fromkeys(qlook.ARCHITECTURES, qlook.QLookPredictor),
 }
 NAMES = (*_BASELINES, *get_args(Architecture), ORACLE)
+PREDICTOR = PluginKind("predictors", ["predict"], NAMES, runs_anew=True)
 
 
 @dataclass(frozen=True, slots=True)
 class _Checked:
-    """A user's predictor, whose mistakes are named and not streamed."""
+    """A user's predictor. A wrong answer ends the run with a line that names it."""
 
     plugin: Plugin
 
@@ -72,10 +73,10 @@ class Chosen:
     card: Card | None = None
 
     @classmethod
-    def named(cls, choice: object) -> Self:
+    def named(cls, choice: object, parameters: Mapping[str, Any] | None = None) -> Self:
         """A name, a model file, or a plug-in."""
         name = name_of(choice)
-        if plugin := Plugin.find(choice, "predictors", ["predict"], NAMES):
+        if plugin := PREDICTOR.make(choice, parameters):
             return cls(name, _Checked(plugin))
         if name in _BASELINES or name == ORACLE:
             return cls(name, _BASELINES.get(name))

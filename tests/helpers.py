@@ -15,12 +15,15 @@ import av
 import imageio_ffmpeg
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("TILECAST_TEST_DATA", ROOT.parent / "shared" / "data"))
 TILECAST = [sys.executable, "-m", "tilecast"]
 # The least work that still gives a package.
 TINY = {"grid": "1x2", "qps": "30", "preset": "ultrafast", "jobs": 1}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+poses = st.tuples(st.floats(-180, 180), st.floats(-90, 90), st.floats(-180, 180)).map(np.radians)
 
 
 def unavailable(what):

@@ -1,10 +1,12 @@
 """A TCP relay that limits and counts bytes. It shares no code with the link model."""
 
 import asyncio
-import time
+import re
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+from clock import stopped
 
 
 @dataclass
@@ -22,36 +24,38 @@ class Relay:
 async def relayed(url, rate_bps):
     """The session's bytes cross in 1,460-byte packets, both ways at one shared rate.
 
-    Time counts from the session's first request.
+    Time counts from the session's first request, on the test clock.
     """
-    relay, wire, started, free_at = Relay(), asyncio.Lock(), None, 0.0
+    relay, wire, started = Relay(), asyncio.Lock(), None
+    now = asyncio.get_running_loop().time
 
-    async def pump(reader, writer, counts, is_upstream):
-        nonlocal started, free_at
-        while data := await reader.read(1460):
-            counts["bytes"] += len(data)
-            counts["requests"] += data * is_upstream
-            if counts is not relay.connections[0]:
-                started = started or time.monotonic()
-                async with wire:
-                    now_s = time.monotonic() - started
-                    # A few ms of credit make up for sleeping too long.
-                    free_at = max(free_at, now_s - 0.004) + 8 * len(data) / rate_bps(now_s)
-                    await asyncio.sleep(free_at - now_s)
-            writer.write(data)
+    async def cross(data, counts):
+        nonlocal started
+        counts["bytes"] += len(data)
+        if counts is not relay.connections[0]:
+            started = started or now()
+            async with wire:
+                await asyncio.sleep(8 * len(data) / rate_bps(now() - started))
 
     async def join(client_reader, client_writer):
         counts = {"requests": b"", "bytes": 0}
         relay.connections.append(counts)
-        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
-        tasks = [
-            asyncio.create_task(pump(client_reader, writer, counts, True)),
-            asyncio.create_task(pump(reader, client_writer, counts, False)),
-        ]
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in tasks:
-            task.cancel()
+        with stopped():
+            reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
+            while request := await client_reader.readuntil(b"\r\n\r\n"):
+                counts["requests"] += request
+                await cross(request, counts)
+                with stopped():
+                    writer.write(request)
+                    response = await reader.readuntil(b"\r\n\r\n")
+                    length = int(re.search(rb"(?i)content-length: (\d+)", response)[1])
+                    response += await reader.readexactly(length)
+                for start in range(0, len(response), 1460):
+                    if client_reader.at_eof():
+                        break
+                    await cross(packet := response[start : start + 1460], counts)
+                    client_writer.write(packet)
         writer.close()
         client_writer.close()
 

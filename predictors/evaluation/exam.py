@@ -18,7 +18,8 @@ from tilecast.predictors.registry import Chosen
 from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, wrap
 from tilecast.sphere.viewport import Viewport
-from tilecast.traces.head import HeadTrace, legible
+from tilecast.stored import legible
+from tilecast.traces.head import HeadTrace
 from tilecast.traces.notes import notes_on
 
 FIRST_S = 1.0  # of a trace, that pass before the first question

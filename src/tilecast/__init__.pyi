@@ -1,14 +1,14 @@
 # The package's exports. Type checkers read this list, and so does __init__.py.
-from .client.audience import stream_many as stream_many
-from .client.policies.interface import Outlook as Outlook
-from .client.policies.interface import Plan as Plan
-from .client.policies.interface import Policy as Policy
-from .client.policies.interface import Scheduler as Scheduler
-from .client.policies.interface import Situation as Situation
-from .client.rate import Conditions as Conditions
-from .client.rate import RateRule as RateRule
-from .client.stream import stream as stream
-from .client.stream import stream_async as stream_async
+from .client.abr.interface import Policy as Policy
+from .client.abr.interface import Scheduler as Scheduler
+from .client.abr.interface import Situation as Situation
+from .client.abr.rules.interface import Conditions as Conditions
+from .client.abr.rules.interface import RateRule as RateRule
+from .client.api import stream as stream
+from .client.api import stream_async as stream_async
+from .client.api import stream_many as stream_many
+from .client.player.outlook import Outlook as Outlook
+from .client.player.outlook import Plan as Plan
 from .encoding.estimate import estimate as estimate
 from .encoding.prepare import prepare as prepare
 from .errors import InputError as InputError

@@ -1,9 +1,12 @@
 """Settings, declared once for both the Python API and the command line."""
 
+import ast
+import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
 from tilecast.errors import InputError
 
@@ -28,6 +31,30 @@ def written_like(example: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+def read_parameters(value: Any) -> Any:
+    """Let keywords be given as text such as "V=2". A value that is no Python literal stays text."""
+    if isinstance(value, Mapping) or not isinstance(value, str | list | tuple):
+        return value
+    parameters = {}
+    for pair in [value] if isinstance(value, str) else value:
+        name, is_paired, text = str(pair).partition("=")
+        if not is_paired or name.strip() in parameters:
+            raise ValueError("give each name once, like V=2")
+        try:
+            found = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+        except (ValueError, SyntaxError):
+            found = text
+        parameters[name.strip()] = found
+    return parameters
+
+
+def _storable(parameters: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(parameters, default=repr))
+
+
+Parameters = Annotated[
+    dict[str, Any], BeforeValidator(read_parameters), PlainSerializer(_storable, when_used="json")
+]
 _Angle = Annotated[float, Field(ge=10, le=170)]
 FieldOfView = Annotated[tuple[_Angle, _Angle], written_like("100x100")]
 

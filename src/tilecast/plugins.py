@@ -1,21 +1,19 @@
 """Users' own code: an object, a class in a file (`my.py:Mine`), or an entry point."""
 
-import ast
+import inspect
 import re
-import sys
 import traceback
-from collections.abc import Collection, Sequence
+import weakref
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from os import PathLike
 from pathlib import Path
-from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple
 
+from tilecast import plugin_files
 from tilecast.errors import InputError, RunError
-
-_folders: set[Path] = set()  # that plug-ins were loaded from
 
 
 def name_of(choice: object) -> str:
@@ -24,29 +22,14 @@ def name_of(choice: object) -> str:
     return (choice if isinstance(choice, type) else type(choice)).__name__
 
 
-@dataclass(frozen=True, slots=True)
+def file_of(name: str) -> Path | None:
+    return Path(parts[1]) if (parts := re.fullmatch(r"(.+\.py):\w+", name)) else None
+
+
+@dataclass(frozen=True)
 class Plugin:
     name: str
     instance: Any
-
-    @classmethod
-    def find(
-        cls, choice: object, group: str, methods: Sequence[str], built_in: Collection[str]
-    ) -> Self | None:
-        """None if the choice names no plug-in. It needs one of `methods`. A class is made anew."""
-        name = name_of(choice)
-        try:
-            found = _locate(choice, group, built_in)
-            instance = found() if isinstance(found, type) else found
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{name} can't be loaded: {_cause(error)}") from error
-        if found is None:
-            return None
-        if not any(callable(getattr(instance, method, None)) for method in methods):
-            raise InputError(f"{name} has no method {' or '.join(methods)}")
-        return cls(name, instance)
 
     def attribute(self, name: str, default: Any) -> Any:
         return getattr(self.instance, name, default)
@@ -61,89 +44,75 @@ class Plugin:
         return RunError(f"{self.name} must answer with {wanted}")
 
 
-def _locate(choice: object, group: str, built_in: Collection[str]) -> Any:
-    if not isinstance(choice, str | PathLike):
-        return choice
-    name = str(choice)
-    if name in built_in:
-        return None
-    if name.endswith(".py"):
-        raise InputError(f"name the class too, like {name}:Mine")
-    if not (path := file_of(name)):
-        return installed(group)[name].load() if name in installed(group).names else None
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    class_name = name.rpartition(":")[2]
-    found = getattr(_module(tuple(sources(path.resolve()).items())), class_name, None)
-    if found is None:
-        raise InputError(f"{path} has no {class_name}")
-    return found
+class PluginKind(NamedTuple):
+    group: str  # of its entry points, after "tilecast."
+    methods: Sequence[str]  # it needs one of these
+    built_in: Collection[str]
+    runs_anew: bool = False  # its file runs for each instance, so that they share no state
+
+    def installed(self) -> EntryPoints:
+        return entry_points(group=f"tilecast.{self.group}")
+
+    def make(self, choice: object, parameters: Mapping[str, Any] | None = None) -> Plugin | None:
+        """None if the choice names no plug-in. A class is made anew, with the parameters."""
+        with _loading(choice):
+            found, package = self._locate(choice, self.runs_anew)
+            instance = found(**parameters or {}) if isinstance(found, type) else found
+        if found is None:
+            return None
+        if not any(callable(getattr(instance, method, None)) for method in self.methods):
+            raise InputError(f"{name_of(choice)} has no method {' or '.join(self.methods)}")
+        plugin = Plugin(name_of(choice), instance)
+        if package and self.runs_anew:
+            weakref.finalize(plugin, plugin_files.release, package)
+        return plugin
+
+    def takes(self, choice: object, keyword: str) -> bool:
+        """Whether the choice is a class whose constructor takes that keyword."""
+        with _loading(choice):
+            found, _ = self._locate(choice, runs_anew=False)
+        if not isinstance(found, type):
+            return False
+        try:
+            inspect.signature(found).bind_partial(**{keyword: None})
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    def _locate(self, choice: object, runs_anew: bool) -> tuple[Any, str | None]:
+        """The class or object, and the private package that its file was imported into."""
+        if not isinstance(choice, str | PathLike):
+            return choice, None
+        if (name := str(choice)) in self.built_in:
+            return None, None
+        if name.endswith(".py"):
+            raise InputError(f"name the class too, like {name}:Mine")
+        if not (path := file_of(name)):
+            return self.installed()[name].load() if name in self.installed().names else None, None
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        load = plugin_files.imported_anew if runs_anew else plugin_files.imported
+        module, class_name = load(path.resolve()), name.rpartition(":")[2]
+        if (found := getattr(module, class_name, None)) is None:
+            raise InputError(f"{path} has no {class_name}")
+        return found, module.__package__
 
 
-def file_of(name: str) -> Path | None:
-    return Path(parts[1]) if (parts := re.fullmatch(r"(.+\.py):\w+", name)) else None
-
-
-def installed(group: str) -> EntryPoints:
-    return entry_points(group=f"tilecast.{group}")
-
-
-def sources(path: Path) -> dict[Path, bytes]:
-    """A file, and those beside it that it imports, however indirectly."""
-    found, waiting = {}, [path]
-    while waiting:
-        if (file := waiting.pop()) in found:
-            continue
-        found[file] = file.read_bytes()
-        for name in _imports(found[file], file.name):
-            if name != "tilecast":
-                waiting += [
-                    *path.parent.glob(f"{name}.py"),
-                    *sorted(path.parent.glob(f"{name}/**/*.py")),
-                ]
-    return found
-
-
-@cache
-def _imports(source: bytes, file_name: str) -> list[str]:
-    names: list[str] = []
-    for node in ast.walk(ast.parse(source, file_name)):
-        if isinstance(node, ast.Import):
-            names += (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            names += [node.module] if node.module else (alias.name for alias in node.names)
-    return [name.partition(".")[0] for name in names]
-
-
-@cache
-def _module(files: tuple[tuple[Path, bytes], ...]) -> ModuleType:
-    """Run once for each content, so that an edit counts at once in a notebook or on a worker."""
-    path, source = files[0]
-    # Another plug-in's folder may have a helper of the same name, or this one's may have changed.
-    _folders.add(folder := path.parent)
-    names = {file.relative_to(folder).parts[0].removesuffix(".py") for file, _ in files[1:]}
-    for name, loaded in list(sys.modules.items()):
-        home = Path(getattr(loaded, "__dict__", {}).get("__file__") or "")
-        if name.partition(".")[0] in names and not _folders.isdisjoint(home.parents):
-            del sys.modules[name]
-    module = ModuleType(f"tilecast_plugin_{abs(hash(files))}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look for it there
-    sys.path.insert(0, str(folder))
+@contextmanager
+def _loading(choice: object) -> Iterator[None]:
     try:
-        exec(compile(source, path, "exec"), module.__dict__)
-    finally:
-        sys.path.remove(str(folder))
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))  # for later imports, and last, to shadow nothing
-    return module
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name_of(choice)} can't be loaded: {_cause(error)}") from error
 
 
 def _cause(error: BaseException) -> str:
-    """With the first place in the traceback that is past this file: the user's own line."""
-    frames = [
-        each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__
-    ]
+    """The error, and the user's own line at which it was raised."""
+    ours = (__file__, plugin_files.__file__, "<frozen")
+    frames = traceback.extract_tb(error.__traceback__)
+    frames[:] = [each for each in frames if not each.filename.startswith(ours)]
     own = [each for each in frames if each.filename == frames[0].filename]
     own = [] if isinstance(error, SyntaxError) else own  # it names its own line
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""

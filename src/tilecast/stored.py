@@ -54,6 +54,11 @@ class ReportFiles(Document):
     files: list[Annotated[str, Field(pattern=r"^[a-z0-9-]+\.(html|png|pdf|tex)$")]]
 
 
+def legible(name: object) -> str:
+    """A file name's bytes that are not UTF-8 become escapes like \\xe9, which can be stored."""
+    return str(name).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
 def publish(path: Path, data: bytes) -> None:
     """Write a file so that it is either whole or absent."""
     partial = path.with_name(path.name + PARTIAL)

@@ -4,8 +4,8 @@ from pathlib import Path
 from tilecast.cli.output import progress_bar, say
 from tilecast.cli.parser import Parser
 from tilecast.cli.stream import BANDWIDTH_HELP, HEAD_HELP
-from tilecast.client.results import Summary
-from tilecast.client.stage import UNSHAPED
+from tilecast.client.metrics.results import Summary
+from tilecast.client.session import UNSHAPED
 from tilecast.encoding.prepare import prepare
 from tilecast.experiments.demo import (
     CONTENDERS,

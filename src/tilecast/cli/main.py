@@ -1,9 +1,12 @@
 """Runs a command, and turns its failures into one line and an exit status."""
 
+import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from types import FrameType
 
 from tilecast.cli.parser import Parser
 from tilecast.errors import InputError, RunError
@@ -29,6 +32,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         take_over()
+        signal.signal(signal.SIGTERM, _interrupt)
     if isinstance(sys.stdout, TextIOWrapper):
         # As stderr does: a letter that the console's encoding lacks is written as an escape.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -53,7 +57,21 @@ def _run(argv: list[str]) -> None:
     command = import_module(f"tilecast.cli.{argv[0]}")
     parser = Parser(prog=f"tilecast {argv[0]}", description=COMMANDS[argv[0]])
     command.add_arguments(parser)
-    command.run(**vars(parser.parse_args(argv[1:])))
+    parser.add_argument("--debug", action="store_true", help="show an error's traceback")
+    options = vars(parser.parse_args(argv[1:]))
+    is_debugging = options.pop("debug")
+    try:
+        command.run(**options)
+    except (InputError, RunError) as error:
+        if is_debugging:  # of a plug-in's own error, if that was the cause
+            traceback.print_exception(error.__cause__ or error)
+        raise
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """Stop as for Ctrl-C, so that files are closed. asyncio may have its own handler for that."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
 def _overview() -> Parser:

@@ -33,6 +33,10 @@ class Parser(argparse.ArgumentParser):
             if field.annotation is bool and not field.default:
                 self.add_argument(flag(name), action="store_true", help=field.description, **shared)
                 continue
+            if get_origin(field.annotation) is dict:
+                shared |= {"action": "append", "metavar": "NAME=VALUE"}
+                self.add_argument(flag(name), help=field.description, **shared)
+                continue
             default = "" if field.default is None else f" (default: {_written(field.default)})"
             metavar = "|".join(_choices(field.annotation)) or name.rpartition("_")[2].upper()
             description = f"{field.description}{default}"

@@ -2,10 +2,10 @@ from typing import Any
 
 from tilecast.cli.output import say, show
 from tilecast.cli.parser import Parser
-from tilecast.client.audience import AudienceSettings, stream_many
-from tilecast.client.results import SegmentResult
-from tilecast.client.settings import StreamSettings
-from tilecast.client.stream import is_url, stream
+from tilecast.client.api import is_url, stream, stream_many
+from tilecast.client.metrics.results import SegmentResult
+from tilecast.client.settings import AudienceSettings, StreamSettings
+from tilecast.errors import InputError
 
 HEAD_HELP = 'a head trace, or "synthetic"'
 BANDWIDTH_HELP = "a rate (10M), a log, steps:8M,2M,every=5, fluctuating:4M,seed=1, or none"
@@ -20,13 +20,23 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--head", required=True, metavar="FILE", help=HEAD_HELP)
     parser.add_argument("--bandwidth", required=True, metavar="LINK", help=BANDWIDTH_HELP)
     parser.add_argument("--out", metavar="RUN", help="a new folder for the run's logs")
+    parser.add_argument(
+        "--trace",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="FILE",
+        help="log each plan and request, for Perfetto (default file: trace.json in --out)",
+    )
     parser.add_json()
     parser.add_settings(AudienceSettings)
     parser.add_settings(StreamSettings)
 
 
-def run(package: str, as_json: bool, **options: Any) -> None:
+def run(package: str, as_json: bool, trace: str | bool, **options: Any) -> None:
     if options.keys() & AudienceSettings.model_fields.keys():
+        if trace:
+            raise InputError("--trace follows one viewer, so it can't be used with --viewers")
         audience = stream_many(package, **options)
         show(
             audience.model_dump(mode="json", exclude=None if as_json else {"format", "sessions"}),
@@ -35,7 +45,8 @@ def run(package: str, as_json: bool, **options: Any) -> None:
         for note in dict.fromkeys(note for each in audience.sessions for note in each.notes):
             say(f"note: {note}")
         return
-    summary = stream(package, on_segment=_log if is_url(package) else None, **options).summary
+    on_segment = _log if is_url(package) else None
+    summary = stream(package, trace=trace, on_segment=on_segment, **options).summary
     values = summary.model_dump(mode="json")
     show(values if as_json else {name: values[name] for name in HEADLINES}, as_json)
     for note in summary.notes:

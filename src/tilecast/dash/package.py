@@ -22,7 +22,8 @@ PREVIEW_MARK = b"Tilecast preview"  # its comment, which tells it from a user's 
 MAX_TABLE_VALUES = 1 << 28
 
 _MEMBER = re.compile(
-    r"manifest\.mpd|package\.json|maps\.npz|media-[0-9a-f]{8}/(\d{5}/)?[a-z0-9-]{1,32}\.(mp4|m4s|npz)",
+    r"manifest\.mpd|package\.json|maps\.npz|preview\.jpg"
+    r"|media-[0-9a-f]{8}/(\d{5}/)?[a-z0-9-]{1,32}\.(mp4|m4s|npz)",
     re.ASCII,
 )
 

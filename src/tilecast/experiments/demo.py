@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tilecast.client import remote
-from tilecast.client.results import Run
-from tilecast.client.stream import stream
+from tilecast.client.api import stream
+from tilecast.client.drivers import remote
+from tilecast.client.metrics.results import Run
 from tilecast.dash.manifest import Manifest
 from tilecast.traces.read import Source
 
@@ -44,6 +44,6 @@ def compare(
 ) -> Iterator[tuple[str, Run]]:
     # The usual target would have the paper's policies spend a short video filling their buffer.
     target_s = manifest.timeline.segment_s + 0.3
-    shared: dict[str, Any] = {"head": head, "bandwidth": bandwidth, "buffer_target_s": target_s}
     for name, settings in CONTENDERS.items():
-        yield name, stream(url, out=out / name, **shared, **settings)
+        own = settings if name == "expected" else settings | {"buffer_target_s": target_s}
+        yield name, stream(url, head=head, bandwidth=bandwidth, out=out / name, **own)

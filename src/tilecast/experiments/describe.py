@@ -5,15 +5,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tilecast.client.run_folder import SUMMARY, is_run, read_summary
+from tilecast.client.metrics.run_folder import SUMMARY, is_run, read_summary
 from tilecast.dash.manifest import Manifest, Tiling
 from tilecast.dash.package import MANIFEST, RECIPE, ManifestFile, PackageFolder, open_files
-from tilecast.delivery.link import HEADER_BYTES
+from tilecast.network.connections import HEADER_BYTES
 from tilecast.predictors.model import Architecture
 from tilecast.predictors.registry import Chosen
 from tilecast.sphere.orientation import great_circle_rad
 from tilecast.traces.bandwidth import BandwidthTrace
-from tilecast.traces.bandwidth_formats import BandwidthLog
 from tilecast.traces.folder import HeadFolder, read_folder
 from tilecast.traces.head import HeadTrace
 from tilecast.traces.notes import notes_on
@@ -123,5 +122,5 @@ def _bandwidth(trace: BandwidthTrace) -> dict[str, Any]:
         "min_bps": round(rates_bps.min()),
         "max_bps": round(rates_bps.max()),
         "outage_s": round(float(trace.durations_s[trace.rates_bps == 0].sum()), 6),
-        "notes": list(trace.notes) if isinstance(trace, BandwidthLog) else [],
+        "notes": list(trace.notes),
     }

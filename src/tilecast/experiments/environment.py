@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from tilecast.arrays import Floats, Ints
-from tilecast.client import virtual
-from tilecast.client.emulation import Emulation
-from tilecast.client.player import Played
-from tilecast.client.policies.interface import Policy, Situation
-from tilecast.client.recorder import Recorder
+from tilecast.client.abr.adapter import PolicyAdapter
+from tilecast.client.abr.interface import Policy, Situation
+from tilecast.client.drivers import virtual
+from tilecast.client.drivers.emulation import Emulation
+from tilecast.client.metrics.scorer import on_screen
+from tilecast.client.player.outlook import Outlook, Plan
+from tilecast.client.player.player import Played
+from tilecast.client.session import SessionBuilder
 from tilecast.client.settings import StreamSettings
-from tilecast.client.stage import Stage
 from tilecast.dash.package import PackageFolder
 from tilecast.errors import InputError
 from tilecast.experiments.qoe import Qoe
@@ -28,6 +30,7 @@ except ModuleNotFoundError:
     raise InputError('the environment needs Gymnasium: pip install ".[gym]"') from None
 
 Observation = dict[str, Floats]
+_INPUTS = ("package", "head", "bandwidth")
 
 
 class Agent(Policy):
@@ -53,17 +56,18 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
     ) -> None:
         if "policy" in settings:
             raise InputError("the environment takes no policy: its actions are the policy")
-        folder = PackageFolder(Path(package))
+        self._files = PackageFolder(Path(package))
         self._settings = StreamSettings.checked(policy=Agent, **settings)
-        self._stages = [
-            Stage(folder, each, is_shared=True)
+        self._builders = [
+            SessionBuilder(self._files, each, is_shared=True)
             for head in _listed(heads)
             for each in sources_in(head)
         ]
         self._bandwidths = _listed(bandwidths)
         self._qoe = qoe or Qoe()
-        sessions = [self._stages[0].session("virtual", b, self._settings) for b in self._bandwidths]
-        tiles, qualities = sessions[0].menu.choices(0, sessions[0].may_skip)[0].shape
+        sessions = [self._builders[0].build("virtual", b, self._settings) for b in self._bandwidths]
+        _, tiles, qualities = sessions[0].index.size_bytes.shape
+        qualities += sessions[0].options.may_skip
         self.action_space = spaces.MultiDiscrete([qualities] * tiles)
         shapes = dict.fromkeys(["buffer_s", "throughput_mbps", "budget_mbit"], (1,))
         self.observation_space = spaces.Dict(
@@ -77,61 +81,69 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._stage = self._stages[self.np_random.integers(len(self._stages))]
+        builder = self._builders[self.np_random.integers(len(self._builders))]
         bandwidth = self._bandwidths[self.np_random.integers(len(self._bandwidths))]
-        self._session = session = self._stage.session("virtual", bandwidth, self._settings)
-        self._emulation = Emulation([session], by_size=True)
-        self._recorder = Recorder(session, self._stage.scorer(session))
-        self._actions = virtual.play_on(self._stage, self._emulation)
+        self._session = session = builder.build("virtual", bandwidth, self._settings)
+        assert isinstance(session.algorithm, PolicyAdapter)
+        self._adapter, emulation = session.algorithm, Emulation([session], by_size=True)
+        self._player, self._actions = emulation.players[0], virtual.actions(self._files, emulation)
         self._played: dict[int, Played] = {}
         self._unrewarded = session.viewer.segments[0]
         self._last_db: float | None = None
         self._charged_bytes = 0.0
         self._advance()
-        return self._observation, dict(session.inputs)
+        return self._observation, {name: session.recorder.provenance[name] for name in _INPUTS}
 
     def step(self, action: Ints) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._situation is None:
             raise gymnasium.error.ResetNeeded("call reset() to begin a session")
         if not self.action_space.contains(np.asarray(action)):
             raise InputError(f"the action is not in {self.action_space}")
-        self._emulation.players[0].decide(np.array(action, int))
+        self._player.adopt(
+            self._adapter.answer(self._outlook, self._situation, np.array(action, int))
+        )
         situation = self._advance()
         stop = situation.segment if situation else self._session.viewer.segments.stop
-        info = {} if situation else {"summary": self._recorder.run().summary.model_dump()}
+        info = {} if situation else {"summary": self._session.recorder.run().summary.model_dump()}
         return self._observation, self._reward(stop), situation is None, False, info
 
     def _advance(self) -> Situation | None:
         self._situation = None
         for _, action in self._actions:
-            if isinstance(action, Situation):
-                self._situation, self._observation = action, _observed(action)
+            if not isinstance(action, Outlook):
+                self._played[action.segment] = action
+                virtual.record(self._files, self._session, action)
+            elif isinstance(question := self._adapter.situation(action), Plan):
+                self._player.adopt(question)
+            else:
+                self._outlook, self._situation = action, question
+                self._observation = _observed(question)
                 break
-            self._played[action.segment] = action
-            self._recorder.scorer.ensure(action.segment, self._stage.files.read)
-            self._recorder.add(action)
         return self._situation
 
     def _reward(self, stop: int) -> float:
-        """A segment is rewarded as soon as its fate is settled, which is before it plays."""
-        player, scorer = self._emulation.players[0], self._recorder.scorer
+        """A segment is rewarded as soon as its downloads are over, which is before it plays."""
+        player, scorer = self._player, self._session.recorder.scorer
+        manifest = self._files.package.manifest
+        assert scorer is not None
         # Bytes are charged as they cross, since the fallback's come long before or after the rest.
-        before_bytes, self._charged_bytes = self._charged_bytes, self._emulation.link.carried_bytes
+        before_bytes = self._charged_bytes
+        self._charged_bytes = player.connections.totals().carried_bytes
         reward = self._qoe.total(size_bytes=self._charged_bytes - before_bytes)
-        while (segment := self._unrewarded) < stop and player.is_scheduled(segment):
+        while (segment := self._unrewarded) < min(stop, player.playback.awaited):
             played = self._played.pop(segment, None) or player.outcome(segment)
-            scorer.ensure(segment, self._stage.files.read)
-            seen = scorer.see(played, scorer.on_screen(played))
-            assert seen is not None
-            ws_psnr_db = float(seen.frames_db.mean())
-            reward += self._qoe.total(
-                played_s=self._session.timeline.length_s(segment),
-                ws_psnr_db=ws_psnr_db,
-                spread_db=seen.spread_db,
-                switches_db=0.0 if self._last_db is None else abs(ws_psnr_db - self._last_db),
-                stall_s=played.stall_s,
-            )
-            self._unrewarded, self._last_db = segment + 1, ws_psnr_db
+            scorer.ensure(segment, self._files.read)
+            seen = scorer.see(played, on_screen(played, manifest))
+            reward += self._qoe.total(stall_s=played.stall_s)
+            if seen and seen.ws_psnr_db is not None:
+                reward += self._qoe.total(
+                    played_s=manifest.timeline.seconds(seen.tracked_frames),
+                    ws_psnr_db=seen.ws_psnr_db,
+                    spread_db=seen.spread_db or 0.0,
+                    switches_db=abs(seen.ws_psnr_db - (self._last_db or seen.ws_psnr_db)),
+                )
+                self._last_db = seen.ws_psnr_db
+            self._unrewarded += 1
         return reward
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from pydantic import Field
 
 from tilecast.arrays import Floats, Ints
-from tilecast.client.meters import CapacityGauge
-from tilecast.delivery.deadlines import NOTHING, pack
-from tilecast.delivery.link import HEADER_BYTES, Link
+from tilecast.client.player.throughput import SHORT_WINDOW_S, ThroughputEstimator
 from tilecast.errors import InputError
+from tilecast.network.connections import HEADER_BYTES, Connections
+from tilecast.network.link import ShapedLink, Transfer
 from tilecast.options import written_like
 from tilecast.predictors.ace.access import STEP_S, Visit
 from tilecast.predictors.ace.patterns import Matcher, Patterns
@@ -25,6 +25,7 @@ from tilecast.predictors.corpus import CorpusSettings
 from tilecast.predictors.evaluation.metrics import Viewers
 from tilecast.predictors.evaluation.results import Evaluation, Evaluations
 from tilecast.predictors.split import Part
+from tilecast.solvers.deadlines import NOTHING, pack
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.read import Source, read_bandwidth
 
@@ -122,8 +123,13 @@ def play(
     """The `MEASURES` of one visit."""
     size_bytes = np.rint(1e6 * np.array([each.megabytes for each in scene.objects])).astype(int)
     objects, none = size_bytes.shape
-    link = Link[tuple[int, int]](capacity, rtt_s, CONNECTIONS)
-    gauge, held, have = CapacityGauge(link), np.full(objects, none), np.full(objects, none)
+    link = ShapedLink(capacity.fitted(len(visit.watched) * STEP_S), rtt_s, HEADER_BYTES)
+    connections, estimator = (
+        Connections[Transfer](link, CONNECTIONS),
+        ThroughputEstimator(SHORT_WINDOW_S),
+    )
+    brings: dict[Transfer, tuple[int, int]] = {}
+    held, have = np.full(objects, none), np.full(objects, none)
     steps = np.arange(len(visit.watched))
     places_m = scene.places_m(steps * STEP_S, visit.known_triggers_s(scene, steps), hides=False)
     distances_m = np.linalg.norm(places_m - visit.positions_m[:, None], axis=-1)
@@ -131,28 +137,31 @@ def play(
     asked_bytes = 0
     for step, watched in enumerate(visit.watched.tolist()):
         shown += [held[watched]] * (watched >= 0)
-        gauge.update()
-        bytes_per_s = (gauge.rate_bps if link.carried_bytes else FIRST_GUESS_BPS) / 8
+        estimator.update(totals := connections.totals())
+        bytes_per_s = (estimator.rate_bps if totals.carried_bytes else FIRST_GUESS_BPS) / 8
         takes_s = size_bytes / bytes_per_s
         moment = Moment(watched, visit.in_view_m[step], distances_m[step], have, takes_s)
         # Under any policy, what is watched and was never asked for does not wait its turn.
         urgent = [(watched, none - 1)] * bool(watched >= 0 and have[watched] == none)
         for thing, quality in urgent + prefetcher(moment):
             # Only enough to keep the link busy until the next step, which may know better.
-            is_busy = asked_bytes - link.carried_bytes > bytes_per_s * (rtt_s + STEP_S)
-            if not link.free or (is_busy and (thing, quality) not in urgent):
+            is_busy = asked_bytes - totals.carried_bytes > bytes_per_s * (rtt_s + STEP_S)
+            if not connections.free or (is_busy and (thing, quality) not in urgent):
                 break
             if quality < have[thing]:
                 have[thing] = quality
                 asked_bytes += size_bytes[thing, quality] + HEADER_BYTES
-                link.send((thing, quality))
-                link.answer((thing, quality), int(size_bytes[thing, quality]))
-        while arrived := link.advance((step + 1) * STEP_S):
-            for (thing, quality), _ in arrived:
+                brings[transfer := Transfer()] = thing, quality
+                connections.send(transfer)
+                link.answer(transfer, int(size_bytes[thing, quality]))
+        while link.now_s < (step + 1) * STEP_S:
+            link.advance((step + 1) * STEP_S)
+            for thing, quality in map(brings.pop, connections.collect()):
                 held[thing] = min(held[thing], quality)
     missing, below_best = shown.count(none), np.count_nonzero(shown)
     worth = float(_worth(none)[shown].mean())
-    return missing * STEP_S, float(below_best - missing) * STEP_S, worth, link.carried_bytes / 1e6
+    megabytes = connections.totals().carried_bytes / 1e6
+    return missing * STEP_S, float(below_best - missing) * STEP_S, worth, megabytes
 
 
 def prefetch(

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from pydantic import Field
 
 from tilecast.arrays import Pixels
-from tilecast.client.results import Summary
-from tilecast.client.run_folder import StoredRun, opened_run, read_summary
+from tilecast.client.metrics.results import Summary
+from tilecast.client.metrics.run_folder import StoredRun, opened_run, read_summary
 from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures
 from tilecast.errors import InputError

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from tilecast.arrays import Floats
-from tilecast.client.run_folder import Shown, opened_run, read_summary
+from tilecast.client.metrics.run_folder import Shown, opened_run, read_summary
 from tilecast.dash.recipe import Recipe
 from tilecast.encoding.probe import Video
 from tilecast.encoding.scene import opened_video
@@ -42,7 +42,7 @@ class ScoreSettings(Settings):
 class Score:
     ws_psnr_db: float
     ws_psnr_p5_db: float
-    segments: list[float]
+    segments: list[float | None]  # None where the head was not tracked
     table_ws_psnr_db: float | None  # what the session logged
     reads_future: bool
     ssim: float | None
@@ -62,6 +62,8 @@ def score(
         recipe, poses = stored.package.recipe, stored.angles_rad
         if video.sha256 != recipe.source_sha256:
             raise InputError(f"{source} is not the video that {run} played ({recipe.source_name})")
+        timeline = recipe.timeline
+        tracked = {s: np.array(list(map(stored.is_tracked, timeline.frames_of(s)))) for s in poses}
         work = partial(_score_segment, video, recipe, Viewport(*summary.fov_deg), chosen)
         tasks = ((segment, stored.shown(segment), poses[segment]) for segment in poses)
         scores: dict[int, Measures] = {}
@@ -69,14 +71,17 @@ def score(
         jobs = min(len(poses), chosen.jobs or default_jobs(memory_bytes(recipe)))
         with in_parallel(work, tasks, jobs) as results:
             for segment, measures in results:
-                scores[segment] = measures
+                scores[segment] = {name: each[tracked[segment]] for name, each in measures.items()}
                 progress(len(scores), len(poses))
     frames = {name: np.concatenate([scores[s][name] for s in poses]) for name in measures}
+    if not frames["ws_psnr_db"].size:
+        raise InputError(f"{run} has no frame in which the head was tracked")
+    segments_db = [scores[segment]["ws_psnr_db"] for segment in poses]
     means = {name: round(float(values.mean()), 4) for name, values in frames.items()}
     return Score(
         ws_psnr_db=means["ws_psnr_db"],
         ws_psnr_p5_db=round(float(np.percentile(frames["ws_psnr_db"], 5)), 4),
-        segments=[round(float(scores[segment]["ws_psnr_db"].mean()), 4) for segment in poses],
+        segments=[round(float(each.mean()), 4) if each.size else None for each in segments_db],
         table_ws_psnr_db=summary.ws_psnr_db,
         reads_future=summary.reads_future,
         ssim=means.get("ssim"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tilecast.arrays import Floats
-from tilecast.client.run_folder import Shown
+from tilecast.client.metrics.run_folder import Shown
 from tilecast.dash.recipe import Recipe
 from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures

@@ -9,6 +9,8 @@ import numpy as np
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
 
+MOST_BPS = 1e12
+
 
 @dataclass(frozen=True)
 class BandwidthTrace:
@@ -19,6 +21,7 @@ class BandwidthTrace:
     format: str
     offset_s: float = 0.0  # how far into the trace a session starts
     stated_mean_bps: float | None = None  # it holds over whatever stretch a session covers
+    notes: tuple[str, ...] = ()  # whole sentences, on what is doubtful in the file
 
     @property
     def duration_s(self) -> float:

@@ -1,7 +1,6 @@
 """Bandwidth logs in rows of text. docs/traces.md describes each format."""
 
 import math
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
-from tilecast.traces.bandwidth import BandwidthTrace
+from tilecast.traces.bandwidth import MOST_BPS, BandwidthTrace
 from tilecast.traces.recordings import labels, recordings
 from tilecast.traces.refusals import BANDWIDTH_CSV, NotATraceError
 from tilecast.traces.table import TIME_UNITS, Table
@@ -18,17 +17,9 @@ from tilecast.traces.titles import RATE_UNITS, TIME_NAMES
 
 RATE_NAMES = ("rate", "bandwidth", "throughput")
 GNETTRACK_MARK = "DL_bitrate"
-MOST_BPS = 1e12
 _PACKET_BYTES = 1500
 # Medians of Pensieve's two columns. Above each, the rates are more likely to be kbit/s.
 _USUAL_MBPS, _MOST_MBPS, _MOST_5G_MBPS = 100, 500, 2500
-
-
-@dataclass(frozen=True)
-class BandwidthLog(BandwidthTrace):
-    """A trace from a file, with whole sentences on what in the file is doubtful or not used."""
-
-    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 def rtt_notes(rtts_ms: Floats) -> tuple[str, ...]:
@@ -38,7 +29,7 @@ def rtt_notes(rtts_ms: Floats) -> tuple[str, ...]:
     return (f"The log's round trip, typically {rtt} ms, is not used. Set it with --rtt {rtt}.",)
 
 
-def read_csv(table: Table) -> BandwidthLog:
+def read_csv(table: Table) -> BandwidthTrace:
     """A row's rate holds until the next row. The last lasts as long as the one before it."""
     times_s = table.quantity(TIME_NAMES, TIME_UNITS)
     found = recordings(table, times_s, table.find(RATE_NAMES))
@@ -53,10 +44,10 @@ def read_csv(table: Table) -> BandwidthLog:
     steps_s = np.diff(times_s)
     has_rtt = table.matching("(rtt|latency)_ms")
     notes = rtt_notes(_numbers(table.texts(has_rtt[0]))) if has_rtt else ()
-    return BandwidthLog(np.append(steps_s, steps_s[-1]), rates_bps, "csv", notes=notes)
+    return BandwidthTrace(np.append(steps_s, steps_s[-1]), rates_bps, "csv", notes=notes)
 
 
-def read_pensieve(table: Table) -> BandwidthLog:
+def read_pensieve(table: Table) -> BandwidthTrace:
     """As Pensieve's simulator reads it: a row's rate is that since the row before."""
     table.check_remarks("mbps")
     times_s, rates_bps = table.times_s(), table.column(1, "rate") * 1e6
@@ -71,10 +62,10 @@ def read_pensieve(table: Table) -> BandwidthLog:
     note = f"The log states no units, so it is read as seconds and Mbit/s. If not, add {way_out}."
     notes = (note,) if median_mbps > _USUAL_MBPS and not is_named_5g else ()
     times_s, rates_bps = _by_time(times_s, _checked(table, rates_bps))
-    return BandwidthLog(np.diff(times_s), rates_bps[1:], "pensieve", notes=notes)
+    return BandwidthTrace(np.diff(times_s), rates_bps[1:], "pensieve", notes=notes)
 
 
-def read_commute_log(table: Table) -> BandwidthLog:
+def read_commute_log(table: Table) -> BandwidthTrace:
     """The raw Norway 3G logs: the last two of six columns are bytes, and the ms that they took."""
     table.check_remarks("ms", "bytes")
     sizes_bytes, durations_s = table.column(4, "byte count"), table.column(5, "duration") / 1e3
@@ -82,10 +73,10 @@ def read_commute_log(table: Table) -> BandwidthLog:
     table.check_jumps(np.cumsum(durations_s))
     rates_bps = 8 * sizes_bytes / np.maximum(durations_s, 1e-9)
     _checked(table, rates_bps * (durations_s > 0))
-    return BandwidthLog(durations_s, rates_bps, "norway")
+    return BandwidthTrace(durations_s, rates_bps, "norway")
 
 
-def read_gnettrack(table: Table) -> BandwidthLog:
+def read_gnettrack(table: Table) -> BandwidthTrace:
     """The UCC 5G logs. Rows that share a second are averaged, and hold until the next."""
     stamps, states = (table.texts(table.index(name)) for name in ("Timestamp", "State"))
     if 2 * states.count("I") > len(states):
@@ -97,10 +88,10 @@ def read_gnettrack(table: Table) -> BandwidthLog:
     _checked(table, rates_kbps * 1e3)
     seconds, second_of, rows = np.unique(times_s, return_inverse=True, return_counts=True)
     rates_bps = 1e3 * np.bincount(second_of, rates_kbps) / rows
-    return BandwidthLog(np.append(np.diff(seconds), 1.0), rates_bps, "gnettrack")
+    return BandwidthTrace(np.append(np.diff(seconds), 1.0), rates_bps, "gnettrack")
 
 
-def read_mahimahi(path: Path, text: str) -> BandwidthLog:
+def read_mahimahi(path: Path, text: str) -> BandwidthTrace:
     """Each line is a millisecond at which a packet can cross. It flows from the time before."""
     times_ms = np.array(text.split(), np.int64)
     # The trace repeats, so its time 0 is also its end.
@@ -115,7 +106,7 @@ def read_mahimahi(path: Path, text: str) -> BandwidthLog:
             f"If they are rates, give them with their times, as {BANDWIDTH_CSV}."
         )
     durations_s = steps_ms / 1e3
-    return BandwidthLog(durations_s, 8 * _PACKET_BYTES * packets / durations_s, "mahimahi")
+    return BandwidthTrace(durations_s, 8 * _PACKET_BYTES * packets / durations_s, "mahimahi")
 
 
 def _checked(table: Table, rates_bps: Floats) -> Floats:

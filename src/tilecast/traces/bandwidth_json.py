@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from tilecast.errors import InputError
-from tilecast.traces.bandwidth_formats import MOST_BPS, BandwidthLog, rtt_notes
+from tilecast.traces.bandwidth import MOST_BPS, BandwidthTrace
+from tilecast.traces.bandwidth_formats import rtt_notes
 from tilecast.traces.refusals import UnknownFormatError
 from tilecast.traces.table import LONGEST_S
 
@@ -55,7 +56,7 @@ class _IperfEvent(BaseModel):
     data: Any = None
 
 
-def read_json(path: Path, text: str) -> BandwidthLog:
+def read_json(path: Path, text: str) -> BandwidthTrace:
     match _documents(path, text):
         case [[{"throughput_MBps": _} as first, *_] as periods] if "bandwidth_kbps" not in first:
             return _read_periods(path, periods, _E3poPeriod, 8e6, "e3po")
@@ -89,10 +90,10 @@ def _documents(path: Path, text: str) -> list[Any]:
 
 def _read_periods(
     path: Path, written: Any, model: type[_SabrePeriod], unit_bps: float, format: str
-) -> BandwidthLog:
+) -> BandwidthTrace:
     periods = _checked(path, written, model, "period")
     rtts_ms = [period.rtt_ms for period in periods if period.rtt_ms is not None]
-    return BandwidthLog(
+    return BandwidthTrace(
         np.array([period.duration_ms / 1e3 for period in periods]),
         np.array([period.rate * unit_bps for period in periods]),
         format,
@@ -111,7 +112,7 @@ def _joined(path: Path, events: Any) -> dict[str, Any]:
     return {"start": data["start"][0], "intervals": data["interval"], "error": error}
 
 
-def _read_iperf(path: Path, test: dict[str, Any]) -> BandwidthLog:
+def _read_iperf(path: Path, test: dict[str, Any]) -> BandwidthTrace:
     intervals = _checked(path, test["intervals"], _IperfInterval, "interval")
     sums = [each.sum for each in intervals if each.sum.counts]
     if not sums:
@@ -132,7 +133,7 @@ def _read_iperf(path: Path, test: dict[str, Any]) -> BandwidthLog:
         )
     if is_udp or settings.get("target_bitrate"):
         notes.append("iperf3 sent at a limited rate (-b), so the link may be faster than its log.")
-    return BandwidthLog(
+    return BandwidthTrace(
         np.array([each.seconds for each in sums]),
         np.array([each.bits_per_second for each in sums]),
         "iperf3",

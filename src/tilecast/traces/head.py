@@ -12,6 +12,7 @@ from tilecast.arrays import Bools, Floats, Ints
 from tilecast.sphere.orientation import to_angles, to_rotation
 
 LONG_GAP_S = 1.5
+GAP_INTERVALS = 5  # a lost head is missing for at least this many of the trace's samples
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,16 @@ class HeadTrace:
         tenths_deg = np.rint(np.degrees(self.angles_rad[:, :2]) * 10).astype("<i2")
         return hashlib.sha256(tenths_deg.tobytes()).hexdigest()[:10]
 
-    @property
+    @cached_property
     def gaps_s(self) -> Floats:
-        """Where the head was not tracked. Shape: [gaps, 2], the start and the end of each."""
-        before = np.flatnonzero(np.diff(self.times_s) > LONG_GAP_S)
+        """Where the head moved and was not tracked. Shape: [gaps, 2], each one's start and end.
+
+        A trace that was written by hand has no gaps: all its samples are far apart, or its pose
+        is the same at both ends of each long interval.
+        """
+        intervals_s = np.diff(self.times_s)
+        is_long = intervals_s > max(LONG_GAP_S, GAP_INTERVALS * intervals_s.min())
+        before = np.flatnonzero(is_long & np.diff(self.angles_rad, axis=0).any(axis=1))
         return np.column_stack([self.times_s[before], self.times_s[before + 1]])
 
     def shifted(self, by_s: float) -> "HeadTrace":
@@ -75,6 +82,11 @@ class HeadTrace:
         """The index of the newest sample that is known at each moment."""
         return np.maximum(np.searchsorted(self.times_s, now_s + 1e-9, side="right") - 1, 0)
 
+    def is_lost(self, times_s: Floats) -> Bools:
+        """Whether each time is in one of the gaps. Shapes: [times] twice."""
+        begun = np.searchsorted(self.gaps_s[:, 0], times_s)
+        return begun > np.searchsorted(self.gaps_s[:, 1], times_s, side="right")
+
     def is_tracked(self, times_s: Floats) -> Bools:
         """Whether each time is within the trace, and not in a long gap."""
         after = np.clip(np.searchsorted(self.times_s, times_s), 1, len(self.times_s) - 1)
@@ -88,11 +100,6 @@ class HeadTrace:
     @cached_property
     def _between_samples(self) -> Slerp:
         return Slerp(self.times_s, to_rotation(self.angles_rad))
-
-
-def legible(name: str) -> str:
-    """A file name's bytes that are not UTF-8 become escapes like \\xe9, which can be stored."""
-    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
 def from_samples(times_s: Floats, angles_rad: Floats, format: str, **labels: Any) -> HeadTrace:

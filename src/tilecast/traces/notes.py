@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilecast.traces.head import HeadTrace, legible
+from tilecast.stored import legible
+from tilecast.traces.head import HeadTrace
 
 
 def notes_on(heads: Sequence[HeadTrace]) -> list[str]:

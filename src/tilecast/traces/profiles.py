@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from tilecast.errors import InputError
-from tilecast.traces.bandwidth import BandwidthTrace
+from tilecast.traces.bandwidth import MOST_BPS, BandwidthTrace
 
 _RATE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?|\.\d+) ?(?:([kKmMG])?(?:bps|b/s|bit/s|bit)?)")
 _PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
@@ -28,7 +28,9 @@ def parse_rate_bps(text: str) -> float:
     number, prefix = float(match[1]), match[2]
     if prefix is None and 0 < number < LEAST_BPS:
         raise InputError(f'the rate "{text}" has no unit. Did you mean {match[1]}M?')
-    return number * _PREFIXES[prefix.lower()] if prefix else number
+    if (rate_bps := number * _PREFIXES[prefix.lower()] if prefix else number) > MOST_BPS:
+        raise InputError(f'the rate "{text}" passes the limit of 1 Tbit/s')
+    return rate_bps
 
 
 def is_random(text: str) -> bool:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from tilecast.errors import InputError
-from tilecast.stored import require_file
+from tilecast.stored import legible, require_file
 from tilecast.traces import bandwidth_formats, head_csv, head_formats, imt, series, sixdof_formats
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.bandwidth_json import read_json
-from tilecast.traces.head import HeadTrace, legible
+from tilecast.traces.head import HeadTrace
 from tilecast.traces.layout import NUMBER
 from tilecast.traces.profiles import LEAST_BPS, is_profile, parse_profile
 from tilecast.traces.refusals import NotATraceError, UnknownFormatError

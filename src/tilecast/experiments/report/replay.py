@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tilecast.arrays import Floats
-from tilecast.client.results import Summary
-from tilecast.client.run_folder import StoredRun, opened_run, read_summary
+from tilecast.client.metrics.results import Summary
+from tilecast.client.metrics.run_folder import StoredRun, opened_run, read_summary
 from tilecast.experiments.report import figures
 from tilecast.experiments.report.parts import Figure, Section, Table, data_url
 from tilecast.experiments.stitch import stitched

@@ -7,14 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import field_validator
 
-from tilecast.client.run_folder import is_run
+from tilecast.client.metrics.run_folder import is_run
 from tilecast.errors import InputError
 from tilecast.experiments.report.parts import Section
 from tilecast.experiments.sweep.table import is_sweep, read_table
 from tilecast.options import Settings, written_like
 from tilecast.pages.render import render
 from tilecast.predictors.evaluation.results import EVALUATION, Evaluations
-from tilecast.stored import REPORT, REPORT_FILES, ReportFiles, publish, remove, require_own_folder
+from tilecast.stored import (
+    REPORT,
+    REPORT_FILES,
+    ReportFiles,
+    legible,
+    publish,
+    remove,
+    require_own_folder,
+)
 
 PAGE = "index.html"
 MOST_RUNS = 20
@@ -42,7 +50,7 @@ def report(
     sections = list(_sections(folder, chosen))
     files = dict(_files(sections))
     page = Path(__file__).with_name("page.html")
-    files[PAGE] = render(page, title=folder.resolve().name, sections=sections).encode()
+    files[PAGE] = legible(render(page, title=folder.resolve().name, sections=sections)).encode()
 
     target = Path(out) if out else folder / REPORT
     require_own_folder(target, REPORT_FILES, "report")
@@ -84,4 +92,4 @@ def _files(sections: list[Section]) -> Iterator[tuple[str, bytes]]:
             yield f"{number}-{figure.name}.png", figure.png
             yield f"{number}-{figure.name}.pdf", figure.pdf
         for table in section.tables:
-            yield f"{number}-{table.name}.tex", table.latex().encode()
+            yield f"{number}-{table.name}.tex", legible(table.latex()).encode()

@@ -10,14 +10,22 @@ from pathlib import Path
 import cloudpickle
 
 import tilecast
-from tilecast import plugins
-from tilecast.client.settings import StreamSettings
+from tilecast import plugin_files, plugins
+from tilecast.client.settings import PLUGIN_KINDS, StreamSettings
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.folder import read_folder
 from tilecast.traces.head import HeadTrace
 
-_DECISIVE_CODE = ("client", "dash", "delivery", "predictors", "quality", "sphere", "traces")
-_PLUGIN_GROUPS = {"policy": "policies", "predictor": "predictors", "rate_rule": "rate_rules"}
+_DECISIVE_CODE = (
+    "client",
+    "dash",
+    "network",
+    "predictors",
+    "quality",
+    "solvers",
+    "sphere",
+    "traces",
+)
 
 
 def digest(parts: Iterable[bytes]) -> str:
@@ -54,26 +62,26 @@ def of_own(settings: StreamSettings) -> str:
     """Of plug-ins, a model file and a crowd. Empty if there are none."""
     parts = [
         part
-        for name, group in _PLUGIN_GROUPS.items()
-        for part in _sources(getattr(settings, name), group)
+        for name, kind in PLUGIN_KINDS.items()
+        for part in _sources(getattr(settings, name), kind)
     ]
     if settings.crowd:
         parts += (of_head(head).encode() for head in read_folder(settings.crowd).heads)
     return digest(parts) if parts else ""
 
 
-def _sources(choice: object, group: str) -> list[bytes]:
+def _sources(choice: object, kind: plugins.PluginKind) -> list[bytes]:
     if not isinstance(choice, str | PathLike):
         parts = [cloudpickle.dumps(choice)]
     elif path := plugins.file_of(str(choice)):
-        return list(plugins.sources(path).values())
+        return list(plugin_files.sources(path).values())
     elif "." in str(choice):
         return [Path(choice).read_bytes()]
-    elif str(choice) in (installed := plugins.installed(group)).names:
+    elif str(choice) in (installed := kind.installed()).names:
         parts, choice = [], installed[str(choice)].load()
     else:
         return []
     with suppress(TypeError, OSError):  # a notebook's class has no file, and is pickled whole
         file = inspect.getfile(choice if isinstance(choice, type) else type(choice))
-        parts += plugins.sources(Path(file)).values()
+        parts += plugin_files.sources(Path(file)).values()
     return parts

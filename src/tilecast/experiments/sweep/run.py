@@ -3,6 +3,7 @@
 import uuid
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +12,9 @@ from typing import Any
 import polars as pl
 from pydantic import PositiveInt
 
-from tilecast.client.menu import Menu
+from tilecast.client.player.index import SegmentIndex
 from tilecast.dash.package import PackageFolder
+from tilecast.dash.tables import tables_of
 from tilecast.experiments.qoe import Qoe
 from tilecast.experiments.sweep import worker
 from tilecast.experiments.sweep.experiment import Experiment
@@ -28,13 +30,14 @@ from tilecast.experiments.sweep.table import (
 )
 from tilecast.options import Settings
 from tilecast.progress import Progress, silent
+from tilecast.stored import legible
 from tilecast.traces.read import Source
 from tilecast.workers import default_jobs, in_parallel
 
 LARGEST_BATCH = 400  # sessions; a kill loses at most one batch on each worker
 WORKER_BYTES = 600 << 20
 # A summary's own: they differ between runs, or say nothing in a sweep.
-_LEFT_OUT = ("key", "format", "wall_s", "complete", "driver")
+_LEFT_OUT = ("key", "format", "wall_s", "complete", "driver", "traceback", "set")
 
 
 class SweepSettings(Settings):
@@ -60,18 +63,21 @@ def sweep(
             return sweep(experiment, folder, progress=progress, **settings)
     chosen, grid = SweepSettings.checked(**settings), Grid(Experiment.read(experiment))
     packages = {each.package for each in grid.experiment.viewings}
-    storage = {name: _storage_bytes(source) for name, source in sorted(packages)}
+    storage = {legible(name): _storage_bytes(source) for name, source in sorted(packages)}
     with journal_in(Path(out), Sweep(versions=versions(), storage_bytes=storage)) as journal:
         _play_missing(grid, journal, chosen, progress)
         table = write_table(Path(out), _rows(grid, journal))
-    if failed := table.filter(pl.col("error").is_not_null()).to_dicts():
-        first = failed[0]
-        warnings.warn(
+        errors = table["error"].is_not_null().arg_true()
+        failure = journal[next(islice(grid.jobs(), errors[0], None)).key] if len(errors) else None
+    if failure:
+        failed = table.filter(pl.col("error").is_not_null())
+        first = failed.row(0, named=True)
+        warning = SessionsFailed(
             f"{len(failed)} of {len(table)} sessions failed. The first, {first['contender']} on "
-            f"{first['link']} for {first['head']}: {first['error']}",
-            SessionsFailed,
-            stacklevel=2,
+            f"{first['link']} for {first['head']}: {first['error']}"
         )
+        warning.add_note(failure.get("traceback", ""))
+        warnings.warn(warning, stacklevel=2)
     return table
 
 
@@ -81,13 +87,13 @@ class SessionsFailed(UserWarning):
 
 def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress: Progress) -> None:
     viewings, this_run = grid.experiment.viewings, uuid.uuid4().hex
-    left = sum(not journal.is_done(job.key) for each in viewings for job, _ in grid.sessions(each))
+    left = sum(not journal.is_done(job.key) for job in grid.jobs())
     done, jobs = len(grid) - left, min(left, chosen.jobs or default_jobs(WORKER_BYTES))
 
     def batches(left: int) -> Iterator[worker.Batch]:
         """Large at first, to share a viewer's work, and small at the end, to finish together."""
         for viewing in viewings:
-            missing = (job for job, _ in grid.sessions(viewing) if not journal.is_done(job.key))
+            missing = (job for job, _, _ in grid.sessions(viewing) if not journal.is_done(job.key))
             waiting = iter(list(missing))
             while batch := list(islice(waiting, min(LARGEST_BATCH, left // jobs + 8))):
                 left -= len(batch)
@@ -109,18 +115,23 @@ def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress:
 def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
     blank: dict[str, Any] = dict.fromkeys((*MEASURES, *COUNTS, "error", "notes", "reads_future"))
     for viewing in grid.experiment.viewings:
-        for job, columns in grid.sessions(viewing):
+        for job, columns, variant in grid.sessions(viewing):
             row = blank | job.settings.model_dump(mode="json") | journal[job.key] | columns
             if row["error"] is None:
                 row["rate_bps"] = 8 * row["bytes"] / row["played_s"]
-                row["qoe"] = Qoe().of_session(row)
-                row["notes"] = "\n".join(row["notes"] + grid.notes(viewing))
+                row["qoe"] = None if row["ws_psnr_db"] is None else Qoe().of_session(row)
+                row["notes"] = "\n".join([*row["notes"], *grid.experiment.notes(variant)])
             row["fov_deg"] = "{:g}x{:g}".format(*row["fov_deg"])
-            yield {name: value for name, value in row.items() if name not in _LEFT_OUT}
+            for name, value in row["set"].items():
+                is_plain = isinstance(value, str | int | float)
+                row[f"set.{name}" if name in row else name] = value if is_plain else repr(value)
+            kept = ((name, value) for name, value in row.items() if name not in _LEFT_OUT)
+            yield {name: legible(v) if isinstance(v, str) else v for name, v in kept}
 
 
 def _storage_bytes(package: str) -> dict[str, int]:
     folder = PackageFolder(Path(package))
-    tiles, whole = Menu.read(folder, "tiles", True, 0), Menu.read(folder, "whole", False, 0)
+    read = partial(SegmentIndex.read, folder.package.manifest, tables_of(folder), header_bytes=0)
+    tiles, whole = read("tiles", with_fallback=True), read("whole", with_fallback=False)
     sizes = {"tiles": tiles.size_bytes, "whole": whole.size_bytes, "fallback": tiles.fallback_bytes}
     return {name: int(s.sum()) for name, s in sizes.items() if s is not None}

@@ -14,7 +14,7 @@ import polars as pl
 
 from tilecast.errors import InputError
 from tilecast.experiments.sweep.worker import Outcome
-from tilecast.stored import Document, locked, publish, require_own_folder
+from tilecast.stored import REPORT, Document, claimed, publish, remove_report
 
 SWEEP = "sweep.json"
 JOURNAL = "journal.jsonl"
@@ -77,10 +77,7 @@ class Journal:
 
 @contextmanager
 def journal_in(folder: Path, sweep: Sweep) -> Iterator[Journal]:
-    require_own_folder(folder, SWEEP, "sweep")
-    with locked(folder, "sweep"):
-        if (folder / SWEEP).exists():
-            Sweep.parse((folder / SWEEP).read_bytes(), folder / SWEEP)
+    with claimed(folder, SWEEP, Sweep, "sweep", overwrite=True):
         publish(folder / SWEEP, sweep.model_copy(update={"finished": False}).to_bytes())
         with (folder / JOURNAL).open("a+b") as file:
             yield Journal(file)
@@ -101,6 +98,8 @@ def write_table(folder: Path, rows: Iterator[dict[str, Any]]) -> pl.DataFrame:
     )
     table = table.select(*_NAMES, *MEASURES, *COUNTS, pl.exclude(*_NAMES, *MEASURES, *COUNTS))
     table.write_parquet(parquet := BytesIO())
+    if (folder / PARQUET).exists() and (folder / PARQUET).read_bytes() != parquet.getvalue():
+        remove_report(folder / REPORT)  # it shows the old table
     publish(folder / PARQUET, parquet.getvalue())
     # A spreadsheet would run a name that starts like a formula.
     as_text = table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))

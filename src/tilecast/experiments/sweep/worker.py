@@ -2,7 +2,7 @@
 
 import random
 import threading
-from copy import deepcopy
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tilecast.client.stage import Stage
-from tilecast.client.stream import stream_on
+from tilecast.client.api import play_session
+from tilecast.client.session import SessionBuilder
 from tilecast.dash.package import PackageFolder
 from tilecast.errors import InputError, RunError
 from tilecast.experiments.sweep.grid import Job
+from tilecast.stored import legible
 
 Outcome = dict[str, Any]
 """A session's key, and its summary or its error."""
@@ -41,22 +42,25 @@ def forget() -> None:
 
 
 def _outcome(batch: Batch, job: Job) -> Outcome:
-    random.seed(job.seed)
-    np.random.seed(job.seed)  # noqa: NPY002 (for plug-ins that draw from the global generator)
-    fresh = {name: deepcopy(getattr(job.settings, name)) for name in ("policy", "rate_rule")}
+    random.seed(job.settings.seed)
+    np.random.seed(job.settings.seed)  # noqa: NPY002 (for plug-ins that draw from the global generator)
     try:
-        run = stream_on(_stage(batch), job.bandwidth, job.settings.model_copy(update=fresh))
-    except (InputError, RunError) as error:
-        return {"error": str(error)}
+        run = play_session(_builder(batch), job.bandwidth, job.settings)
     except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}"}
+        is_ours = isinstance(error, InputError | RunError)
+        return {
+            "error": legible(error if is_ours else f"{type(error).__name__}: {error}"),
+            "traceback": "".join(traceback.format_exception(error.__cause__ or error)),
+        }
     return run.summary.model_dump(mode="json")
 
 
-def _stage(batch: Batch) -> Stage:
+def _builder(batch: Batch) -> SessionBuilder:
     key = batch.sweep, batch.package, batch.head
     if getattr(_last, "key", None) != key:
         forget()
-        _last.stage = Stage(PackageFolder(Path(batch.package)), batch.head, is_shared=True)
+        _last.builder = SessionBuilder(
+            PackageFolder(Path(batch.package)), batch.head, is_shared=True
+        )
         _last.key = key
-    return _last.stage
+    return _last.builder

@@ -1,0 +1,1 @@
+"""Adaptive bitrate algorithms: which tiles to fetch, and at which quality."""

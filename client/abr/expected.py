@@ -1,0 +1,166 @@
+"""Tilecast's policy: the least expected viewport distortion for what the link can bring in time.
+
+The constants were tuned on training viewers and logs. docs/policies.md has the method.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecast.arrays import Bools, Floats, Ints
+from tilecast.client.abr.interface import Scheduler
+from tilecast.client.player.decoders import decodable
+from tilecast.client.player.outlook import Outlook, Plan
+from tilecast.jit import compiled
+from tilecast.solvers.deadlines import NOTHING, pack
+
+HORIZON_S = 2.0
+# A doubtful tile often proves unneeded before its turn comes, so shares are raised to this power.
+SHARPNESS = 1.4
+LEAST_SHARE = 1e-3  # spread over the sphere, so that spare capacity covers any turn of the head
+# More will be known of a later segment, so it has less claim on the link, for each second.
+DISCOUNT = 0.4
+GRACE_S = 0.1  # a tile that is this late loses little, and was chosen with a newer pose
+MARGIN_S = 0.3  # with no fallback, a late tile is a stall
+LATE_WINDOW_S = 0.25  # how much of the link a segment that is already playing may claim
+PATIENCE = 0.5  # a transfer is abandoned when its rest is worth this share of the alternative
+
+
+class _Pace(NamedTuple):
+    bytes_per_s: float
+    rtt_s: float
+    connections: float
+    backlog_bytes: float
+    lateness: float
+    has_fallback: bool
+
+
+class Expected(Scheduler):
+    def __init__(self, lead_s: float = 0.0) -> None:
+        self._lead_s = lead_s
+        self.horizon_s = HORIZON_S + lead_s
+
+    def plan(self, outlook: Outlook) -> Plan:
+        pace = _Pace(
+            bytes_per_s=float(outlook.rate_bps / 8),
+            rtt_s=float(outlook.rtt_s),
+            connections=float(outlook.connections),
+            backlog_bytes=float(outlook.reserved_bytes[0]),
+            lateness=outlook.lateness,
+            has_fallback=outlook.has_fallback,
+        )
+        lead_s = self._lead_s if outlook.starts_s[0] <= 0 else 0.0  # nothing precedes start-up
+        gain, cost_s, keeping, seen = _appraise(
+            *(outlook.starts_s, outlook.size_bytes, outlook.mse, outlook.held, outlook.coming),
+            *(outlook.left_bytes, outlook.edges_s, outlook.shares, pace, lead_s),
+        )
+        at_hand = np.minimum(outlook.held, outlook.coming) < gain.shape[2]
+        if lead_s:
+            gain[(outlook.starts_s[:-1] < lead_s) & at_hand.any(axis=1)] = 0
+        if outlook.decoders < gain.shape[1]:
+            gain[~_decodable(outlook, seen, at_hand)] = 0
+
+        slack_s = (GRACE_S if outlook.has_fallback else -MARGIN_S) - lead_s - pace.rtt_s
+        room_s = outlook.starts_s[:-1] + slack_s - outlook.reserved_bytes / pace.bytes_per_s
+        room_s = np.maximum(room_s, LATE_WINDOW_S if outlook.has_fallback else 0.0)
+        chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | outlook.may_skip))
+        is_poor = keeping < PATIENCE * price
+        abandon = np.argwhere(is_poor).tolist() if outlook.may_skip and is_poor.any() else []
+        return Plan(_in_order(chosen, worth).tolist(), abandon)
+
+
+def _decodable(outlook: Outlook, seen: Floats, at_hand: Bools) -> Bools:
+    """The tiles that most deserve a decoder. Those that are playing keep theirs."""
+    merit = seen * (outlook.mse[..., -1] - outlook.mse[..., 0])
+    free = np.full((len(merit), 1), outlook.decoders)
+    if outlook.starts_s[0] <= 0:
+        merit[0, at_hand[0]] = -np.inf
+        free[0] -= at_hand[0].sum()
+    return decodable(merit, free)
+
+
+@compiled()
+def _appraise(
+    starts_s: Floats,
+    size_bytes: Ints,
+    mse: Floats,
+    held: Ints,
+    coming: Ints,
+    left_bytes: Floats,
+    edges_s: Floats,
+    shares: Floats,
+    pace: _Pace,
+    lead_s: float,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The distortion that each request would remove, and the link's time that it would take.
+
+    Also, for each tile: what the rest of its transfer removes for each second, and how much of it
+    is expected to be seen.
+    """
+    segments, tiles, qualities = size_bytes.shape
+    curves = _seen_so_far(edges_s, shares)
+    gain, cost_s = np.zeros(size_bytes.shape), np.ones(size_bytes.shape)
+    keeping, seen = np.full(held.shape, np.inf), np.zeros(held.shape)
+    first_byte_s = pace.rtt_s + pace.backlog_bytes / pace.bytes_per_s
+    for segment in range(segments):
+        start_s, end_s = starts_s[segment], starts_s[segment + 1]
+        weight = DISCOUNT ** max(0.0, start_s - lead_s - (end_s - start_s))
+        for tile in range(tiles):
+            errors, curve = mse[segment, tile], curves[tile]
+            by_end = _at(end_s, edges_s, curve)
+            seen[segment, tile] = by_end - _at(max(start_s, 0.0), edges_s, curve)
+            have = min(held[segment, tile], coming[segment, tile])
+            for quality in range(min(have + 1, held[segment, tile], qualities)):
+                if quality < have:
+                    flow_s = size_bytes[segment, tile, quality] / pace.bytes_per_s
+                    arrival_s = first_byte_s + flow_s
+                else:
+                    arrival_s = flow_s = left_bytes[segment, tile] / pace.bytes_per_s
+                share = seen[segment, tile]
+                # With nothing to show in its place, playback waits for it, and none is missed.
+                if arrival_s > start_s and (pace.has_fallback or have < qualities):
+                    shows_s = min(start_s + (arrival_s - start_s) * pace.lateness, end_s)
+                    share = by_end - _at(shows_s, edges_s, curve)
+                if quality < have:
+                    gain[segment, tile, quality] = weight * share * (errors[have] - errors[quality])
+                    # Small tiles are held up by round trips, and large ones by the link.
+                    turn_s = (flow_s + pace.rtt_s) / pace.connections
+                    cost_s[segment, tile, quality] = max(flow_s, turn_s)
+                elif flow_s > 2 * pace.rtt_s:  # to abandon costs what is in flight, and a handshake
+                    removed = weight * share * (errors[held[segment, tile]] - errors[quality])
+                    keeping[segment, tile] = removed / (flow_s - pace.rtt_s)
+    return gain, cost_s, keeping, seen
+
+
+@compiled()
+def _seen_so_far(edges_s: Floats, shares: Floats) -> Floats:
+    """Each tile's running total of its share at each slot's start, and its share in that slot."""
+    slots, tiles = shares.shape
+    curves = np.zeros((tiles, slots, 2))
+    for tile in range(tiles):
+        for slot in range(slots):
+            curves[tile, slot, 1] = shares[slot, tile] ** SHARPNESS + LEAST_SHARE / tiles
+            if slot:
+                added = (edges_s[slot] - edges_s[slot - 1]) * curves[tile, slot - 1, 1]
+                curves[tile, slot, 0] = curves[tile, slot - 1, 0] + added
+    return curves
+
+
+@compiled()
+def _at(time_s: float, edges_s: Floats, curve: Floats) -> float:
+    slot = 0
+    while edges_s[slot + 1] < time_s:
+        slot += 1
+    return curve[slot, 0] + (time_s - edges_s[slot]) * curve[slot, 1]
+
+
+@compiled()
+def _in_order(chosen: Ints, worth: Floats) -> Ints:
+    """By deadline, and then the best value first: the doubtful tiles wait for a newer pose."""
+    requests, count = np.empty((chosen.size, 3), np.int64), 0
+    for segment in range(len(chosen)):
+        for tile in np.argsort(-worth[segment]):
+            if chosen[segment, tile] != NOTHING:
+                requests[count, 0], requests[count, 1] = segment, tile
+                requests[count, 2], count = chosen[segment, tile], count + 1
+    return requests[:count]

@@ -1,0 +1,1 @@
+"""Scoring a session, and its logs on disk."""

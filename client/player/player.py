@@ -1,0 +1,279 @@
+"""The player's state machine. A driver tells it the time and what has arrived."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilecast.client.player.buffer import Buffer
+from tilecast.client.player.decoders import Decoders, Shown
+from tilecast.client.player.fallback import FallbackPrefetch
+from tilecast.client.player.index import SegmentIndex
+from tilecast.client.player.outlook import Outlook, Plan
+from tilecast.client.player.planner import Decision, Planner
+from tilecast.client.player.playback import INSTANT_S, Playback
+from tilecast.client.player.recovery import Recovery
+from tilecast.client.player.requests import Request, Requests
+from tilecast.client.player.throughput import ThroughputEstimator
+from tilecast.dash.package import MANIFEST
+from tilecast.dash.tables import Documents
+from tilecast.network.connections import Connections
+from tilecast.predictors.cache import PredictionCache
+
+LEAST_STARTUP_SHARE = 0.25  # of a segment's length
+
+
+@dataclass(frozen=True, slots=True)
+class PlayerOptions:
+    segments: range  # those that are played
+    documents: Documents  # what is fetched after the manifest, before anything is chosen
+    decoders: Decoders
+    may_skip: bool
+    fallback_buffer_s: float
+    throughput_window_s: float
+    decision_s: float
+    horizon_s: float  # an outlook has the segments that begin within this
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    """A segment that has been on screen, and how it was chosen."""
+
+    segment: int
+    requests: Sequence[Request]
+    shown: Sequence[Shown]
+    decision: Decision
+    shown_s: float
+    stall_s: float
+    playable_s: float  # how much more could have played when it ended, with nothing new
+
+
+class Player:
+    """Playback starts once all that the first plan asks for has arrived."""
+
+    def __init__(
+        self,
+        index: SegmentIndex,
+        predictions: PredictionCache,
+        options: PlayerOptions,
+        connections: Connections[Request],
+    ) -> None:
+        self._index, self._predictions, self._options = index, predictions, options
+        self.connections, self._link = connections, connections.link
+        timeline, first = index.manifest.timeline, options.segments[0]
+        self.playback = Playback(timeline, first)
+        self.throughput = ThroughputEstimator(options.throughput_window_s)
+        self._buffer = Buffer(index)
+        self._requests = Requests(index, connections)
+        self._planner = Planner(self._requests, self.playback, predictions, options.decision_s)
+        self._recovery = Recovery(index, self._requests)
+        self._fallback = None
+        if index.fallback_bytes is not None:
+            self._fallback = FallbackPrefetch(index, options.segments, options.fallback_buffer_s)
+        self._starts_s = np.append(
+            np.arange(timeline.segments) * timeline.segment_s, timeline.duration_s
+        )
+        self._window = 1 + max(1, math.ceil(options.horizon_s / timeline.segment_s - INSTANT_S))
+        self._unreported = self._unexpired = self._unsettled = first
+        # These were read already, to build the session. A headset would have to wait for them.
+        self._documents = deque(
+            deque(_document(first, *each) for each in group.items())
+            for group in ({MANIFEST: None}, options.documents)
+        )
+        self.wake_s = 0.0  # when to poll, if nothing arrives sooner
+        self.finished = False
+
+    def receive(self) -> bool:
+        """Take in what has arrived. Returns whether to `poll`, which most arrivals don't need."""
+        requests, ended = self._requests, self.connections.collect()
+        for request in ended:
+            requests.end(request)
+            if request.media and not request.is_abandoned:
+                self._buffer.add(request.media)
+        if self._link.now_s >= self.wake_s:
+            return True
+        if not ended:  # to poll now would let the driver's timing change what the player does
+            return False
+        if self._fallback or requests.urgent or not self._planner.is_final:
+            return True
+        while self.connections.free and (queued := self._planner.take()):
+            requests.send(queued)
+        return not (requests.open and any(each.region is not None for each in requests.open))
+
+    def poll(self) -> Iterator[Outlook | Played]:
+        """Answer an `Outlook` with `adopt`, at once or later."""
+        now_s, playback = self._link.now_s, self.playback
+        self.wake_s = math.inf
+        if self._documents and not self._load_documents():
+            return
+        self._planner.is_due(now_s)
+        self._extend_playback(now_s)
+        playing = playback.segment_at(now_s)
+        self._expire(now_s)
+        if self._fallback and playback.has_started:
+            self._fallback.update(playing, self.throughput.rate_bps)
+        if self._planner.is_due(now_s) and not playback.has_ended(self._options.segments, now_s):
+            yield self._planner.ask(self._outlook(playing))
+        self._send(now_s, playing)
+        if not playback.has_started and self._extend_playback(now_s):
+            self.wake_s = now_s  # the plan wanted nothing more, so no arrival will wake the player
+        while self._has_ended(self._unreported, now_s):
+            yield self.outcome(self._unreported)
+            del self._requests.ended[self._unreported]
+            self._unreported += 1
+            self.finished = self._unreported == self._options.segments.stop
+        self.wake_s = math.inf if self.finished else min(self.wake_s, self._planner.wake_s)
+
+    def adopt(self, plan: Plan, is_late: bool = False) -> None:
+        """Take the plan for the last `Outlook`. It `is_late` if `poll` has gone on without it."""
+        self._planner.adopt(plan)
+        if is_late:
+            self.wake_s = self._link.now_s
+
+    def do_without(self, request: Request) -> bool:
+        """The server will not give this file. Returns whether playback can go on."""
+        if request.is_abandoned:
+            return True
+        request.is_lost, self.wake_s = True, self._link.now_s
+        self._requests.abandon(request)
+        return self._recovery.replace(request, request.segment < self.playback.awaited)
+
+    def outcome(self, segment: int) -> Played:
+        """What a playable segment will show, if nothing more of it arrives."""
+        ended, start_s = self._requests.ended[segment], self.playback.starts_s[segment]
+        step = self._predictions.step_at(self._starts_s[segment])
+        undecided = Decision(0.0, self.throughput.rate_bps, 0.0, 0.0, start_s, step)
+        return Played(
+            segment=segment,
+            requests=ended,
+            shown=self._options.decoders.shown(
+                ended,
+                self._index,
+                segment,
+                start_s,
+                lambda: self._predictions.shares(step, segment),
+            ),
+            decision=self._planner.decisions.get(segment, undecided),
+            shown_s=start_s,
+            stall_s=self.playback.stalls_s[segment],
+            playable_s=self.playback.buffer_s(self._link.now_s),
+        )
+
+    def _load_documents(self) -> bool:
+        while self._documents and not (self._documents[0] or self._requests.open):
+            self._documents.popleft()
+            self.throughput.update(self.connections.totals())
+            self.throughput.forget_outage()
+        while self._documents and self._documents[0] and self.connections.free:
+            self._requests.send(self._documents[0].popleft())
+        return not self._documents
+
+    def _extend_playback(self, now_s: float) -> bool:
+        playback, requests = self.playback, self._requests
+        if playback.has_started or (self._planner.has_asked_for_first and not requests.open):
+            while self._buffer.covers(segment := playback.awaited):
+                if requests.missing_dependencies[segment]:
+                    break
+                playback.add(now_s)
+        return playback.has_started
+
+    def _expire(self, now_s: float) -> None:
+        """Give up on a segment's tiles once they could no longer catch up."""
+        playback, requests = self.playback, self._requests
+        while (segment := self._unexpired) < playback.awaited:
+            start_s, end_s = playback.starts_s[segment], playback.ends_s[segment]
+            if segment == self._unsettled and start_s <= now_s + INSTANT_S:
+                self._unsettled += 1
+                self._predictions.settle(
+                    self._predictions.step_at(self._starts_s[segment]), segment
+                )
+            expires_s = start_s + (end_s - start_s) / self._options.decoders.lateness
+            if expires_s > now_s + INSTANT_S:
+                self.wake_s = min(self.wake_s, expires_s)
+                return
+            self._planner.drop(segment)
+            for request in [each for each in requests.open if each.segment == segment]:
+                if request.media:
+                    requests.abandon(request)
+            self._unexpired += 1
+
+    def _send(self, now_s: float, playing: int) -> None:
+        fallback, planner, urgent = self._fallback, self._planner, self._requests.urgent
+        while self.connections.free:
+            request = urgent.popleft() if urgent else fallback and fallback.take(only_urgent=True)
+            if not request and planner.admits(now_s):
+                request = (
+                    planner.take(up_to=playing)
+                    or (fallback and fallback.take(only_urgent=False))
+                    or planner.take()
+                )
+            if not request:
+                return
+            self._requests.send(request)
+
+    def _has_ended(self, segment: int, now_s: float) -> bool:
+        """Whether it has played, and all its bytes are counted."""
+        end_s = self.playback.ends_s.get(segment, math.inf)
+        if end_s > now_s:
+            self.wake_s = min(self.wake_s, end_s)
+            return False
+        return not self._requests.unended[segment]
+
+    def _outlook(self, first: int) -> Outlook:
+        index, options, requests = self._index, self._options, self._requests
+        self.throughput.update(totals := self.connections.totals())
+        position_s = self.playback.position_s(totals.now_s)
+        step = self._predictions.step_at(position_s)
+        stop = min(first + self._window, options.segments.stop)
+        if not self.playback.has_started:
+            stop, position_s = first + 1, position_s - self._startup_s(first)
+        held = self._buffer.held[first:stop].copy()
+        coming = np.full(held.shape, index.size_bytes.shape[2])
+        left_bytes, backlog_bytes = np.zeros(held.shape), 0.0
+        for request in requests.open:
+            backlog_bytes += (left := requests.left_bytes(request))
+            if (media := request.media) and media.region is not None and first <= media[0] < stop:
+                place = media.segment - first, media.region
+                coming[place], left_bytes[place] = media.quality, left
+        reserved_bytes = np.full(stop - first, backlog_bytes)
+        if self._fallback:
+            self._fallback.reserve(reserved_bytes)
+        return Outlook(
+            segment=first,
+            starts_s=self._starts_s[first : stop + 1] - position_s,
+            size_bytes=index.size_bytes[first:stop],
+            mse=index.mse[first:stop],
+            held=held,
+            coming=coming,
+            left_bytes=left_bytes,
+            reserved_bytes=reserved_bytes,
+            edges_s=self._predictions.slot_edges_s(step, position_s),
+            has_started=self.playback.has_started,
+            rate_bps=self.throughput.rate_bps,
+            totals=totals,
+            rtt_s=self._link.rtt_s,
+            connections=self.connections.limit,
+            may_skip=options.may_skip,
+            has_fallback=self._fallback is not None,
+            decoders=options.decoders.for_tiles,
+            lateness=options.decoders.lateness,
+            grid=index.manifest.grid,
+            view=self._predictions.view,
+            _predictions=self._predictions,
+            _step=step,
+        )
+
+    def _startup_s(self, first: int) -> float:
+        """The time that the first segment is given: about that of all tiles at the lowest QP."""
+        sizes, segment_s = self._index.size_bytes[first, :, -1], self.playback.segment_s
+        rounds = math.ceil(len(sizes) / self.connections.limit)
+        lowest_s = max(8 * sizes.sum() / self.throughput.rate_bps, rounds * self._link.rtt_s)
+        return self._link.rtt_s + min(max(lowest_s, LEAST_STARTUP_SHARE * segment_s), segment_s)
+
+
+def _document(segment: int, path: str, body: bytes | None) -> Request:
+    request = Request(segment, None, document=path)
+    request.body = body
+    return request

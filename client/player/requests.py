@@ -1,0 +1,105 @@
+"""The player's requests: those that wait their turn, those in flight, and those that ended."""
+
+from collections import Counter, defaultdict, deque
+
+import numpy as np
+
+from tilecast.client.player.index import Media, SegmentIndex
+from tilecast.network.connections import Connections
+from tilecast.network.link import Transfer
+
+
+class Request(Transfer):
+    """A request for one file: a media segment, or a document such as the manifest."""
+
+    body: bytes | None = None
+    is_lost = False  # abandoned because the server would not give it
+    is_substitute = False  # sent in place of one that was lost
+    is_dependency = False  # its segment can't play without it
+    retries = 0
+    retried_bytes = 0
+
+    def __init__(
+        self, segment: int, size_bytes: int | None, media: Media | None = None, document: str = ""
+    ) -> None:
+        self.segment = segment  # the one that is charged for it
+        self.size_bytes = size_bytes  # with headers, as the index lists it
+        self.media = media
+        self.region = media.region if media else None
+        self._document = document
+
+    @property
+    def path(self) -> str:
+        return self.media.stream.segment_path(self.segment) if self.media else self._document
+
+    @property
+    def charged_bytes(self) -> int:
+        return self.received_bytes + self.retried_bytes
+
+
+class Requests:
+    def __init__(self, index: SegmentIndex, connections: Connections[Request]) -> None:
+        self._index = index
+        self.connections = connections
+        self.urgent: deque[Request] = deque()  # the player's own, which go before any plan's
+        self.open: dict[Request, None] = {}  # in flight and still wanted, in order
+        self.ended: dict[int, list[Request]] = defaultdict(list)  # by segment; whole or abandoned
+        self.unended = Counter[int]()  # by segment
+        self.missing_dependencies = Counter[int]()  # by segment
+        self.lost: set[tuple[int, int | None, int]] = set()  # segment, region and quality
+        self._required = set(index.documents)
+        segments, regions, qualities = index.size_bytes.shape
+        self.best = np.full((segments, regions), qualities)  # of what has arrived or is in flight
+
+    def for_region(self, segment: int, region: int, quality: int) -> Request:
+        media = Media(segment, region, quality, self._index.ladders[region][quality])
+        return Request(segment, self._index.size_bytes.item(segment, region, quality), media)
+
+    def send(self, request: Request) -> None:
+        self.unended[request.segment] += 1
+        self.open[request] = None
+        self.connections.send(request)
+        if (media := request.media) and media.region is not None:
+            self.best[media.segment, media.region] = media.quality
+            for path, size_bytes in self._index.dependencies(media):
+                self.require(media.segment, path, size_bytes)
+
+    def require(self, segment: int, path: str, size_bytes: int | None = None) -> None:
+        """Fetch a file that the segment can't play without, unless it was asked for before."""
+        if path and path not in self._required:
+            self._required.add(path)
+            self.missing_dependencies[segment] += 1
+            self.urgent.append(request := Request(segment, size_bytes, document=path))
+            request.is_dependency = True
+
+    def abandon(self, request: Request) -> None:
+        del self.open[request]
+        self.connections.abandon(request)
+        if (region := request.region) is not None:
+            others = (*self.open, *self.ended[request.segment])
+            self.best[request.segment, region] = min(
+                (
+                    each.media.quality
+                    for each in others
+                    if each.media and each.media[:2] == (request.segment, region)
+                    if not each.is_abandoned
+                ),
+                default=self._index.size_bytes.shape[2],
+            )
+
+    def end(self, request: Request) -> None:
+        self.ended[request.segment].append(request)
+        self.unended[request.segment] -= 1
+        if not request.is_abandoned:
+            del self.open[request]
+            if request.is_dependency:
+                self.missing_dependencies[request.segment] -= 1
+
+    def left_bytes(self, request: Request) -> float:
+        left_bytes = (request.size_bytes or 0) - self.connections.link.received_bytes(request)
+        return left_bytes if left_bytes > 0 else 0.0
+
+    def awaits_tiles(self) -> bool:
+        """Whether a tile, or a substitute for one, has yet to arrive."""
+        coming = (*self.open, *self.urgent)
+        return any(each.region is not None or each.is_substitute for each in coming)

@@ -1,1 +1,0 @@
-"""Policies: which tiles to fetch, at which quality. Each is a function of what it is shown."""

@@ -1,1 +1,0 @@
-"""The link model, and the allocation of its bytes among tiles."""

@@ -1,0 +1,130 @@
+"""An experiment's variants: each policy, with each of its settings, on each link."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from tilecast.client.abr.registry import make_policy, unused_settings
+from tilecast.client.settings import PLUGIN_KINDS, StreamSettings
+from tilecast.experiments.sweep.entries import (
+    FIELDS,
+    SETTINGS,
+    Input,
+    axis,
+    entries_of,
+    matches,
+    refuse_clash,
+    settings_of,
+)
+from tilecast.options import flag
+from tilecast.plugins import name_of
+from tilecast.traces.profiles import is_profile, is_random
+
+_LINK_SETTINGS = {name: SETTINGS[f"bandwidth_{name}"] for name in ("scale", "mean", "offset")}
+# What the world imposes. Any other setting is a contender's own choice.
+_CONDITIONS = ("rtt_ms", "connections", "fov_deg", "decoders", "decoder_speed", "pose_latency_ms")
+
+
+class SweptSettings(StreamSettings):
+    solver: Literal["highs", "fast"] = "fast"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    contender: str
+    condition: str
+    link: str
+    bandwidth: Input
+    settings: Mapping[str, Any]  # without those that can't change its sessions
+    own: frozenset[str]  # the settings that tell it from others, and so can't be overridden
+    # Each setting that it was given, as (where it was written, its name), and whether it counts.
+    is_used: Mapping[tuple[int, str], bool]
+
+
+def checked(written: Mapping[str, Any], folder: Path) -> StreamSettings:
+    """Paths count from the experiment's folder."""
+    values = dict(written)
+    for name in (*PLUGIN_KINDS, "crowd"):
+        path = values.get(name)
+        if isinstance(path, str | PathLike) and (name == "crowd" or "." in str(path)):
+            values[name] = str(folder / Path(path).expanduser())
+    return SweptSettings.checked(**values)
+
+
+def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> Iterator[Variant]:
+    """A setting that a policy does not use makes no axis for it, and so no identical contenders."""
+    links = [
+        (link, settings_of({_LINK_SETTINGS.get(key, key): value for key, value in own.items()}))
+        for written, own in entries_of(table, "bandwidths", "trace")
+        for link in _links(str(written), folder)
+    ]
+    worlds = [key for key in _CONDITIONS if key in shared and len(axis(key, shared[key])) > 1]
+    for place, (policy, own) in enumerate(entries_of(table, "policies", "policy"), 1):
+        name, own = own.pop("name", None), settings_of(own)
+        refuse_clash(own, worlds, "for a policy, which could then be compared with no other")
+        for link, of_link in links:
+            refuse_clash(own, of_link, "for both a policy and a link")
+            axes = {key: axis(key, value) for key, value in (shared | of_link | own).items()}
+            varying = {key for key in axes if len(axes[key]) > 1}
+            of_links = {key for key in axes if key.startswith("bandwidth_")} | varying & {"seed"}
+            conditions = (varying | set(of_link)) & set(_CONDITIONS) - set(own)
+            choices = (varying if name else varying | set(own)) - conditions - of_links
+            seen: dict[tuple[str, ...], tuple[Any, ...]] = {}
+            for values in product(*axes.values()):
+                given = {"policy": policy, **dict(zip(axes, values, strict=True))}
+                settings, is_used = _effective(given, link, conditions, folder)
+                labels = (
+                    _label(str(name or name_of(policy)), settings, choices),
+                    _label("", given, conditions),
+                    _label(link.name, given, of_links),
+                )
+                if seen.setdefault(labels, values) is values or all(is_used.values()):
+                    yield Variant(
+                        *(*labels, link, settings),
+                        own=frozenset({*varying, *own, *of_link, *of_links}),
+                        is_used={
+                            (place * (k.split(".")[0] in own), k): v for k, v in is_used.items()
+                        },
+                    )
+
+
+def _effective(
+    given: dict[str, Any], link: Input, conditions: set[str], folder: Path
+) -> tuple[dict[str, Any], dict[str, bool]]:
+    """The settings that can change a session, and whether each one that was given can."""
+    whole = checked(given, folder)
+    parameters = {key: value for key, value in whole.set.items() if whole.owners(key)}
+    fitted = whole.model_copy(update={"set": parameters})
+    unused = unused_settings(fitted, make_policy(fitted))
+    settings = {key: value for key, value in given.items() if key not in (*unused, "set")}
+    parameters = {k: v for k, v in parameters.items() if whole.owners(k)[0] not in unused}
+    is_used = {key: key not in unused or key in conditions for key in given}
+    is_used |= {f"set.{key}": key in parameters for key in whole.set}
+    if "seed" in given:
+        has_plugin = any(getattr(whole, n) not in kind.built_in for n, kind in PLUGIN_KINDS.items())
+        is_used["seed"] = has_plugin or is_random(link.source)
+    # The table states a condition for every policy, also where it changes nothing.
+    settings |= {key: given[key] for key in conditions}
+    return settings | ({"set": parameters} if parameters else {}), is_used
+
+
+def _links(written: str, folder: Path) -> list[Input]:
+    if is_profile(written) or written == "none":
+        return [Input(written, written)]
+    return matches(written, folder)
+
+
+def _label(head: str, settings: Mapping[str, Any], shown: set[str]) -> str:
+    words = [head]
+    for name in (name for name in FIELDS if name in shown and name in settings):
+        value, short = settings[name], flag(name)[2:].removeprefix("bandwidth-")
+        if name == "set":
+            words += (f"{key}={each}" for key, each in value.items())
+            continue
+        text = ("off", "on")[value] if isinstance(value, bool) else value
+        text = "x".join(map(str, value)) if isinstance(value, list | tuple) else text
+        words.append(name_of(value) if name in ("predictor", "rate_rule") else f"{short}={text}")
+    return " ".join(filter(None, words))

@@ -1,0 +1,1 @@
+"""The link between server and headset, and the connections over it. Nothing here does I/O."""

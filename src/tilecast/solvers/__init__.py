@@ -1,0 +1,1 @@
+"""Solvers that share a budget of bytes or time among tiles."""
