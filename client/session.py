@@ -89,7 +89,13 @@ class SessionBuilder:
         filled = _defaults(settings, policy, timeline.segment_s, bool(manifest.spare), capacity)
         settings = settings.model_copy(update=filled | {"head_offset_s": viewer.offset_s})
 
-        network = Network(capacity, filled["rtt_ms"] / 1000, settings.connections, settings.cmcd)
+        network = Network(
+            capacity,
+            filled["rtt_ms"] / 1000,
+            settings.connections,
+            settings.cmcd,
+            settings.protocol,
+        )
         kind = policy.tiling, filled["fallback"], network.header_bytes
         index = self._cached(kind, lambda: SegmentIndex.read(manifest, self.tables, *kind))
         algorithm = _algorithm(policy, settings, filled, index, viewer.segments)

@@ -92,6 +92,8 @@ class HeadsetSettings(Settings):
 class NetworkSettings(Settings):
     rtt_ms: float | None = Field(None, ge=0, le=10_000)
     """the round trip, in ms (default: 40, or 0 with --bandwidth none)"""
+    protocol: Literal["http1", "h2"] = "http1"
+    """HTTP/1.1 on several connections, or HTTP/2 on one"""
     connections: int = Field(6, ge=1, le=128)
     """parallel connections"""
     bandwidth_scale: float | None = Field(None, gt=0, le=1e6)

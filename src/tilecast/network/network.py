@@ -1,6 +1,7 @@
 """A session's network, as its settings describe it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from tilecast.network.connections import CMCD_BYTES, HEADER_BYTES
 from tilecast.network.link import Link, ShapedLink
@@ -14,6 +15,7 @@ class Network:
     rtt_s: float
     connections: int
     cmcd: bool
+    protocol: Literal["http1", "h2"] = "http1"
 
     @property
     def header_bytes(self) -> int:

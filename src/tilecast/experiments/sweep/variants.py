@@ -25,7 +25,15 @@ from tilecast.traces.profiles import is_profile, is_random
 
 _LINK_SETTINGS = {name: SETTINGS[f"bandwidth_{name}"] for name in ("scale", "mean", "offset")}
 # What the world imposes. Any other setting is a contender's own choice.
-_CONDITIONS = ("rtt_ms", "connections", "fov_deg", "decoders", "decoder_speed", "pose_latency_ms")
+_CONDITIONS = (
+    "rtt_ms",
+    "protocol",
+    "connections",
+    "fov_deg",
+    "decoders",
+    "decoder_speed",
+    "pose_latency_ms",
+)
 
 
 class SweptSettings(StreamSettings):
