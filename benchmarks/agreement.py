@@ -9,6 +9,7 @@ import numpy as np
 
 import tilecast
 from common import print_header, print_row
+from nginx_peer import nginx
 
 
 def against_pixels(arguments, **session):
@@ -20,9 +21,15 @@ def against_pixels(arguments, **session):
     return f"{exact.ws_psnr_db:.2f}", f"{gaps.mean():.3f}", f"{gaps.max():.3f}", share
 
 
+def server(arguments, scratch):
+    if arguments.protocol == "h2":
+        return nginx("nginx", Path(arguments.package).resolve(), scratch, "h2")
+    return tilecast.serving(arguments.package)
+
+
 def against_http(arguments, **session):
     virtual = tilecast.stream(arguments.package, **session).summary
-    with tilecast.serving(arguments.package) as url:
+    with TemporaryDirectory() as scratch, server(arguments, Path(scratch)) as url:
         real = tilecast.stream(url, **session).summary
     return (
         f"{real.ws_psnr_db - virtual.ws_psnr_db:+.3f}",
@@ -38,6 +45,9 @@ def main():
     parser.add_argument("links", nargs="+")
     parser.add_argument("--source", help="compare with the pixels of this video, and not with HTTP")
     parser.add_argument("--policies", nargs="+", default=["expected", "ilp", "monolithic"])
+    parser.add_argument(
+        "--protocol", choices=["http1", "h2"], default="http1", help="h2 is served by nginx"
+    )
     arguments = parser.parse_args()
     if arguments.source:
         print_header(
@@ -47,7 +57,8 @@ def main():
         print_header("Policy", "Link", "Gap, dB", "Gap in bytes, %", "Stall, s: HTTP, virtual")
     compare = against_pixels if arguments.source else against_http
     for policy, link in product(arguments.policies, arguments.links):
-        figures = compare(arguments, head=arguments.head, bandwidth=link, policy=policy)
+        session = {"head": arguments.head, "bandwidth": link, "protocol": arguments.protocol}
+        figures = compare(arguments, policy=policy, **session)
         print_row(policy, Path(link).name, *figures)
 
 

@@ -1,18 +1,18 @@
-"""nginx serving a folder on loopback, in one process, with the manual's configuration."""
+"""nginx serving a folder on loopback, in one process, with the project's nginx.conf."""
 
-import re
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-MANUAL = Path(__file__).parents[1] / "docs" / "serving.md"
+SERVER = Path(__file__).parents[1] / "nginx.conf"
+PORTS = {"http1": 8080, "h2": 8081}
 CONFIGURATION = """
 daemon off; master_process off; pid {scratch}/pid; error_log stderr;
 events {{ worker_connections 1024; }}
 http {{
-    access_log off; sendfile on; tcp_nopush on; open_file_cache max=900;
+    tcp_nopush on; open_file_cache max=900;
     {temporary}
     {server}
 }}
@@ -39,11 +39,19 @@ def listening(command, port):
             server.terminate()
 
 
-def nginx(program, folder, scratch):
+def nginx(program, folder, scratch, protocol="http1", edits=()):
+    """The URL is that of the protocol's port. `edits` are pairs of old and new text."""
     kinds, port = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"), free_port()
     temporary = " ".join(f"{kind}_temp_path {scratch}/temporary;" for kind in kinds)
-    server = re.search(r"```nginx\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[1]
-    server = server.replace(":8080", f":{port}").replace("/srv/packages", f'"{folder}"')
+    server = SERVER.read_text("utf-8")
+    for old, new in (
+        *edits,
+        (f"listen {PORTS[protocol]}", f"listen 127.0.0.1:{port}"),
+        *((f"listen {PORTS[other]}", "#") for other in PORTS if other != protocol),
+        ("root /packages", f'root "{folder}"'),
+    ):
+        assert old in server, old
+        server = server.replace(old, new)
     text = CONFIGURATION.format(scratch=scratch, temporary=temporary, server=server)
     (scratch / "nginx.conf").write_text(text)
     return listening([program, "-e", "stderr", "-c", scratch / "nginx.conf"], port)

@@ -46,8 +46,8 @@ def stream(
     `settings` are the fields of `StreamSettings`. With `out`, the run is also written there.
     `trace` is a file for Perfetto, or True for one in `out`.
     """
-    with _one_viewer(head, bandwidth, out, trace, on_segment, settings) as build:
-        [[session]] = _play(package, build, is_shared=False)
+    with _one_viewer(head, bandwidth, out, trace, on_segment, settings) as (build, protocol):
+        [[session]] = _play(package, build, protocol, is_shared=False)
     return session.recorder.run()
 
 
@@ -62,8 +62,8 @@ async def stream_async(
     **settings: Any,
 ) -> Run:
     """`stream` over HTTP, for code that already has an event loop, such as a notebook."""
-    with _one_viewer(head, bandwidth, out, trace, on_segment, settings) as build:
-        [[session]] = await _play_over_http(url, build)
+    with _one_viewer(head, bandwidth, out, trace, on_segment, settings) as (build, protocol):
+        [[session]] = await _play_over_http(url, build, protocol)
     return session.recorder.run()
 
 
@@ -88,7 +88,7 @@ def stream_many(
     with ExitStack() as stack:
         if out:
             stack.enter_context(claimed(Path(out), VIEWERS, Audience, "stream", chosen.overwrite))
-        links = _play(package, build, is_shared=True)
+        links = _play(package, build, chosen.protocol, is_shared=True)
         summaries = [each.recorder.run().summary for link in links for each in link]
         result = Audience.of(summaries, audience.shared)
         if out:
@@ -103,9 +103,9 @@ def play_session(builder: SessionBuilder, bandwidth: Source, settings: StreamSet
     return session.recorder.run()
 
 
-def _play(package: Source, build: _Build, is_shared: bool) -> _Links:
+def _play(package: Source, build: _Build, protocol: str, is_shared: bool) -> _Links:
     if is_url(package):
-        return asyncio.run(_play_over_http(str(package), build))
+        return asyncio.run(_play_over_http(str(package), build, protocol))
     with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
         links = build(files := open_files(Path(package)), "virtual")
         for sessions in links:
@@ -113,10 +113,10 @@ def _play(package: Source, build: _Build, is_shared: bool) -> _Links:
     return links
 
 
-async def _play_over_http(url: str, build: _Build) -> _Links:
+async def _play_over_http(url: str, build: _Build, protocol: str) -> _Links:
     from tilecast.client.drivers import http, remote  # virtual time need not wait for aiohttp
 
-    async with remote.connected(remote.manifest_url(url), 1) as server:
+    async with remote.connected(remote.manifest_url(url), 1, protocol) as server:
         links = await asyncio.to_thread(build, await server.files(), "http")
         await http.play(links, server)
     return links
@@ -149,8 +149,11 @@ def _one_viewer(
     trace: Source | bool,
     on_segment: OnSegment | None,
     settings: dict[str, Any],
-) -> Iterator[_Build]:
-    """Its files are opened only once the session is built, so that bad input replaces nothing."""
+) -> Iterator[tuple[_Build, str]]:
+    """Gives the way to build the session, and its protocol.
+
+    Its files are opened only once the session is built, so that bad input replaces nothing.
+    """
     chosen = StreamSettings.checked(**settings)
     trace_path = _trace_path(trace, out, chosen.overwrite)
 
@@ -168,7 +171,7 @@ def _one_viewer(
         return [[session]]
 
     with ExitStack() as stack:
-        yield build
+        yield build, chosen.protocol
 
 
 def _trace_path(trace: Source | bool, out: Source | None, overwrite: bool) -> Path | None:

@@ -62,7 +62,7 @@ def run(coroutine):
 
     async def attempted(self, url, *rest):
         with stopped(url.port not in asyncio.get_running_loop().own_ports):
-            await attempt(self, url, *rest)
+            return await attempt(self, url, *rest)
 
     async def awaited_by_thread(inner):
         with stopped(-1):

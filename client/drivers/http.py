@@ -16,7 +16,8 @@ from functools import partial
 
 from tilecast.client.drivers.cmcd import CmcdReporter
 from tilecast.client.drivers.emulation import Emulation
-from tilecast.client.drivers.remote import TRIES, Attempts, LostError, RemotePackage, connected
+from tilecast.client.drivers.remote import TRIES, Attempts, RemotePackage, connected
+from tilecast.client.drivers.transport import LostError
 from tilecast.client.metrics.recorder import Recorder
 from tilecast.client.player.outlook import Outlook
 from tilecast.client.player.player import Played
@@ -53,7 +54,8 @@ async def play(links: Sequence[Sequence[Session]], server: RemotePackage) -> Non
         async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
             for link in links:
                 pools = (
-                    connected(server.manifest, each.network.connections, True) for each in link
+                    connected(server.manifest, each.connections, each.protocol, is_known=True)
+                    for each in (session.network for session in link)
                 )
                 remotes = [await stack.enter_async_context(each) for each in pools]
                 tasks.create_task(_LinkDriver(link, remotes, tasks, on_played).run())
@@ -138,7 +140,7 @@ class _LinkDriver:
                 case Played():
                     self._on_played(session, action)
         for request in [each for each in self._fetching if each.is_abandoned]:
-            self._fetching.pop(request).cancel()  # which closes its connection
+            self._fetching.pop(request).cancel()  # which closes its connection or stream
 
     async def _fetch(self, number: int, request: Request) -> None:
         session, link = self._sessions[number], self._emulation.link

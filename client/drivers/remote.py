@@ -1,46 +1,39 @@
-"""A package, or another tool's manifest, on an HTTP server."""
+"""A package, or another tool's manifest, on an HTTP server of either version."""
 
 import asyncio
+import zlib
+from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit
 
-import aiohttp
 from yarl import URL
 
+from tilecast.client.drivers.http1 import Http1
+from tilecast.client.drivers.http2 import Http2
+from tilecast.client.drivers.transport import (
+    BrokenError,
+    LostError,
+    NotFoundError,
+    ProtocolRefusedError,
+    Response,
+    Transport,
+    UnreachableError,
+    public,
+)
 from tilecast.dash.foreign import read_foreign
 from tilecast.dash.mpd import MAX_MPD_BYTES, is_ours, read_mpd
 from tilecast.dash.package import MANIFEST, RECIPE, Package, PackageFiles, Presentation
 from tilecast.errors import InputError, RunError
 
-TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=4, sock_read=4)
+TIMEOUT_S = 4.0  # to connect, and for each part of a response
 TRIES = 5  # of one file; a stalled response uses up three
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 1.0
 LONGEST_RETRY_AFTER_S = 4.0
 PATIENCE_S = 20.0  # of nothing but failures, before the server counts as gone
 MAX_BODY_BYTES = 512 << 20
-
-
-class LostError(RunError):
-    """This file can't be had, though others may."""
-
-    tries = 1
-    pause_s = 0.0  # that the server asked for
-
-
-class NotFoundError(LostError):
-    pass
-
-
-class StalledError(LostError):
-    tries = 3
-
-
-class UnreachableError(RunError):
-    tries = 0
-    pause_s = 0.0
 
 
 @dataclass(slots=True)
@@ -79,22 +72,44 @@ def _with_query(url: URL, raw_query: str) -> URL:
     return URL(f"{bare}?{raw_query}", encoded=True) if raw_query else bare
 
 
-def _refusal(url: URL, response: aiohttp.ClientResponse) -> LostError:
+def _refusal(url: URL, response: Response) -> LostError:
     kind = NotFoundError if response.status in (403, 404) else LostError
     error = kind(f"{public(url)} answered with HTTP {response.status}")
-    if (asked := response.headers.get("Retry-After", "")).isdecimal():
+    if (asked := response.headers.get("retry-after", "")).isdecimal():
         error.pause_s = min(float(asked), LONGEST_RETRY_AFTER_S)
     return error
 
 
-def public(url: URL) -> str:
-    """An address that is safe to print and to store: no password, and no token in a query."""
-    return str(url.with_user(None).with_query(None))
+def _authorization(url: URL) -> dict[str, str]:
+    if url.raw_user is None and url.raw_password is None:
+        return {}
+    pair = unquote_to_bytes(f"{url.raw_user or ''}:{url.raw_password or ''}")
+    return {"Authorization": f"Basic {b64encode(pair).decode()}"}
+
+
+async def _body(url: URL, response: Response, attempts: Attempts, limit_bytes: int) -> bytes:
+    stated = response.headers.get("content-length", "")
+    stated_bytes, body = int(stated) if stated.isdecimal() else 0, bytearray()
+    is_packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)  # which takes either format
+    async for chunk in response.chunks:
+        attempts.crossed_bytes += len(chunk)
+        try:
+            body += unpacker.decompress(chunk, limit_bytes + 1 - len(body)) if is_packed else chunk
+        except zlib.error:
+            raise BrokenError(url) from None
+        if max(len(body), attempts.crossed_bytes, stated_bytes) > limit_bytes:
+            raise InputError(f"{public(url)} passes the limit of {limit_bytes >> 20} MiB")
+        if attempts.on_progress:
+            attempts.on_progress(attempts.crossed_bytes)
+    if is_packed and not unpacker.eof:
+        raise BrokenError(url)
+    return bytes(body)
 
 
 class RemotePackage:
-    def __init__(self, http: aiohttp.ClientSession, manifest: URL, is_known: bool) -> None:
-        self._http = http
+    def __init__(self, transport: Transport, manifest: URL, is_known: bool) -> None:
+        self._transport = transport
         self.manifest = manifest
         self._is_known = is_known  # a server that was never there is not waited for
         self._failing_since: float | None = None
@@ -106,9 +121,9 @@ class RemotePackage:
             MAX_MPD_BYTES if name in (MANIFEST, RECIPE) else MAX_BODY_BYTES,
         )
         while True:
-            body, attempts.crossed_bytes = bytearray(), 0
+            attempts.crossed_bytes = 0
             try:
-                await self._attempt(url, attempts, body, limit_bytes)
+                body = await self._attempt(url, attempts, limit_bytes)
             except (LostError, UnreachableError) as error:
                 now_s = asyncio.get_running_loop().time()
                 self._failing_since = self._failing_since or now_s
@@ -120,7 +135,7 @@ class RemotePackage:
                 pause_s = max(pause_s, error.pause_s)
             else:
                 self._is_known, self._failing_since = True, None
-                return bytes(body)
+                return body
             if attempts.on_retry:
                 attempts.on_retry(attempts.crossed_bytes)
             await asyncio.sleep(pause_s)
@@ -134,6 +149,8 @@ class RemotePackage:
         try:
             # yarl's own join would undo the escapes in the manifest's path.
             url = URL(urljoin(public(own), str(_as_written(name))), encoded=True)
+            if url.scheme not in ("http", "https"):
+                raise ValueError
             if url.origin() != own.origin():
                 return url
         except ValueError:
@@ -141,37 +158,16 @@ class RemotePackage:
         url = url.with_user(own.user).with_password(own.password) if own.user else url
         return _with_query(url, url.raw_query_string or own.raw_query_string)
 
-    async def _attempt(
-        self, url: URL, attempts: Attempts, body: bytearray, limit_bytes: int
-    ) -> None:
-        try:
-            # A redirect would be a round trip that the link is not charged for.
-            async with self._http.get(
-                url, headers=attempts.headers, allow_redirects=False
-            ) as response:
-                if response.status != HTTPStatus.OK:
-                    raise _refusal(url, response)
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if max(len(body), response.content_length or 0) > limit_bytes:
-                        raise InputError(
-                            f"{public(url)} passes the limit of {limit_bytes >> 20} MiB"
-                        )
-                    attempts.crossed_bytes = response.content.total_raw_bytes
-                    if attempts.on_progress:
-                        attempts.on_progress(attempts.crossed_bytes)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            cause = error.strerror or "it did not answer in time"
-            if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
-                cause = "the connection was refused. Is the server running?"
-            raise UnreachableError(f"can't reach {public(url)}: {cause}") from None
-        except TimeoutError:
-            raise StalledError(f"{public(url)} did not answer in time") from None
-        except aiohttp.ClientError:
-            raise LostError(f"the response from {public(url)} broke off, or is not HTTP") from None
+    async def _attempt(self, url: URL, attempts: Attempts, limit_bytes: int) -> bytes:
+        headers = {**attempts.headers, **_authorization(url)}
+        async with self._transport.get(url.with_user(None), headers) as response:
+            if response.status != HTTPStatus.OK:
+                raise _refusal(url, response)
+            body = await _body(url, response, attempts, limit_bytes)
         if attempts.size_bytes not in (None, len(body)):
             listed = attempts.size_bytes
             raise LostError(f"{public(url)} has {len(body)} bytes; the package lists {listed}")
+        return body
 
     async def optional(self, name: str) -> bytes | None:
         try:
@@ -187,6 +183,8 @@ class RemotePackage:
             mpd = await self.read(MANIFEST, Attempts(tries=3))
         except NotFoundError as error:
             raise InputError(f"{error}: there is no manifest at that address") from None
+        except ProtocolRefusedError as error:
+            raise InputError(str(error)) from None
         if is_ours(mpd) and (recipe := await self.optional(RECIPE)):
             package = Package.of(read_mpd(mpd, name), recipe, public(self.manifest.parent))
             return _Blocking(self, package, name)
@@ -207,13 +205,8 @@ class _Blocking(PackageFiles):
 
 @asynccontextmanager
 async def connected(
-    manifest: URL, connections: int, is_known: bool = False
+    manifest: URL, connections: int, protocol: str = "http1", is_known: bool = False
 ) -> AsyncIterator[RemotePackage]:
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=3600),
-        timeout=TIMEOUT,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        # Bodies cross the link as they are stored, under no more headers than are charged for.
-        skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
-    ) as http:
-        yield RemotePackage(http, manifest, is_known)
+    transport: Transport = Http2(TIMEOUT_S) if protocol == "h2" else Http1(connections, TIMEOUT_S)
+    async with aclosing(transport):
+        yield RemotePackage(transport, manifest, is_known)

@@ -4,7 +4,6 @@ import asyncio
 import gzip
 import json
 
-import aiohttp
 import pytest
 from aiohttp import web
 from yarl import URL
@@ -21,7 +20,7 @@ ILP = SESSION | {"policy": "ilp", "solver": "fast", "decision_ms": 10}
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(remote, "TIMEOUT", aiohttp.ClientTimeout(sock_connect=1, sock_read=1))
+    monkeypatch.setattr(remote, "TIMEOUT_S", 1)
     monkeypatch.setattr(remote, "PATIENCE_S", 3)
 
 
