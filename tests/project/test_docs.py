@@ -66,6 +66,19 @@ def test_each_plugin_example_is_short_and_uses_the_link(
     assert summary.ws_psnr_db > lowest.ws_psnr_db + 2
 
 
+def test_the_readme_plugin_has_ten_lines_and_uses_the_link(package, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (code,) = examples("../README.md")
+    (tmp_path / "my.py").write_text(code)
+    fast, slow = (
+        tilecast.stream(package, head="synthetic", bandwidth=rate, policy="my.py:Likely").summary
+        for rate in ("1M", "100k")
+    )
+    assert len(code.splitlines()) == 10
+    assert fast.stall_s == 0
+    assert fast.ws_psnr_db > slow.ws_psnr_db + 2
+
+
 def test_the_environment_example_earns_about_its_quality(small_package, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(small_package, "package")
@@ -103,3 +116,33 @@ def test_the_tutorial_leads_to_its_figure(tmp_path, monkeypatch):
 def test_every_option_is_documented(settings, pages):
     text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
     assert [name for name in settings.model_fields if f"`{flag(name)}`" not in text] == []
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings. A repeated heading gets a number."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    names = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+    repeats = (names[:place].count(name) for place, name in enumerate(names))
+    return {f"{name}-{n}" if n else name for name, n in zip(names, repeats, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_every_relative_link_and_anchor_resolves(page):
+    def resolves(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page))
+    assert [link for link in links if not resolves(link)] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = prose(ROOT / "README.md")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
