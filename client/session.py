@@ -1,6 +1,5 @@
 """Building a session: its inputs are checked and fitted together before anything plays."""
 
-import sys
 from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from typing import Any, Literal, TypeVar
 
 from tilecast.client.abr.adapter import PolicyAdapter
 from tilecast.client.abr.interface import Policy, Scheduler
+from tilecast.client.abr.monolithic import Monolithic
 from tilecast.client.abr.registry import make_policy, make_rule, unused_settings
+from tilecast.client.headset import UNLIMITED, Capacity, Headset
 from tilecast.client.metrics.recorder import Recorder
 from tilecast.client.metrics.scorer import Scorer
-from tilecast.client.player.decoders import Decoders
 from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.client.player.player import Player, PlayerOptions
@@ -86,6 +86,14 @@ class SessionBuilder:
         played_s = sum(map(timeline.length_s, viewer.segments))
         capacity = self._capacity(bandwidth, driver, settings, played_s)
         unused = unused_settings(settings, policy, driver == "http")
+        headset, notes = _headset(settings), [*viewer.notes, *self._package_notes()]
+        if settings.policy == "expected" and headset.needs_whole_picture(
+            manifest, viewer.predictions.view
+        ):
+            policy = Monolithic()
+            notes.append(
+                "The headset's decoders can't keep up with tiles, so the whole picture played."
+            )
         filled = _defaults(settings, policy, timeline.segment_s, bool(manifest.spare), capacity)
         settings = settings.model_copy(update=filled | {"head_offset_s": viewer.offset_s})
 
@@ -102,7 +110,8 @@ class SessionBuilder:
         options = PlayerOptions(
             segments=viewer.segments,
             documents=index.documents | ({CROWD: viewer.crowd_bytes} if viewer.crowd_bytes else {}),
-            decoders=_decoders(settings, len(index.ladders)),
+            headset=headset,
+            capacity=_capacity_for(headset, index, filled["skip"]),
             may_skip=filled["skip"],
             fallback_buffer_s=settings.fallback_buffer_s,
             throughput_window_s=filled["throughput_window_s"],
@@ -118,9 +127,11 @@ class SessionBuilder:
             "header_bytes": network.header_bytes,
             "tilecast": _version("tilecast"),
         }
-        notes = [*viewer.notes, *self._package_notes(), *map(unused_note, unused)]
+        notes += map(unused_note, unused)
         notes += capacity.notes if capacity else ()
-        recorder = Recorder(index, viewer, network, self._scorer(viewer), provenance, notes)
+        recorder = Recorder(
+            index, viewer, network, headset, self._scorer(viewer), provenance, notes
+        )
         return Session(index, viewer, network, options, algorithm, recorder)
 
     def _viewer(self, settings: StreamSettings) -> Viewer:
@@ -240,11 +251,21 @@ def _algorithm(
     )
 
 
-def _decoders(settings: StreamSettings, tiles: int) -> Decoders:
-    for_tiles = (settings.decoders or sys.maxsize) - bool(settings.fallback)
-    if for_tiles < tiles and not settings.skip:
+def _headset(settings: StreamSettings) -> Headset:
+    return Headset(
+        decoders=settings.decoders or UNLIMITED,
+        memory_bytes=settings.decoder_memory_mb * 1e6,
+        slowdown=settings.decoder_slowdown,
+        speed=settings.decoder_speed,
+    )
+
+
+def _capacity_for(headset: Headset, index: SegmentIndex, may_skip: bool) -> Capacity:
+    fallback = None if index.fallback_bytes is None else index.manifest.fallback
+    capacity = headset.capacity(index.manifest.timeline, index.ladders, fallback)
+    if capacity.by_memory < len(index.ladders) and not may_skip:
         raise InputError(
-            f"--decoders {settings.decoders} can't play all {tiles} tiles. "
-            "Let some be skipped, with --fallback on and --skip on."
+            f"--decoder-memory {headset.memory_bytes / 1e6:g} can't hold the pictures of all "
+            f"{len(index.ladders)} tiles. Raise it, or skip tiles with --fallback on and --skip on."
         )
-    return Decoders(for_tiles if settings.decoders else sys.maxsize, settings.decoder_speed)
+    return capacity

@@ -25,6 +25,10 @@ def _rate(value: Any) -> Any:
     return parse_rate_bps(value) if isinstance(value, str) else value
 
 
+def _unlimited(value: Any) -> Any:
+    return None if value in ("unlimited", "none") else value
+
+
 Rate = Annotated[float, BeforeValidator(_rate)]
 Pluggable = Annotated[Any, PlainSerializer(lambda choice: legible(name_of(choice)))]
 """A name, a path, a class or an object."""
@@ -75,10 +79,14 @@ class AlgorithmSettings(Settings):
 
 
 class HeadsetSettings(Settings):
-    decoders: int | None = Field(None, ge=1)
-    """the most streams that can play at once, the fallback included (default: no limit)"""
-    decoder_speed: float = Field(4.0, ge=1.01, le=1e6)
-    """how many times faster than real time a late tile catches up"""
+    decoders: Annotated[Annotated[int, Field(ge=1)] | None, BeforeValidator(_unlimited)] = 4
+    """how many decoders the headset has, or unlimited"""
+    decoder_memory_mb: float = Field(1024.0, gt=0, le=1e9)
+    """megabytes for decoded pictures"""
+    decoder_slowdown: float = Field(2.0, gt=0, le=1e6)
+    """how many times slower a decoder is than FFmpeg on one core of a server"""
+    decoder_speed: float | None = Field(None, ge=1.01, le=1e6)
+    """decode every stream at this many times real time, whatever its size"""
     pose_latency_ms: float = Field(0.0, ge=0, le=10_000)
     """how old the head's pose is when the player gets it, in ms"""
     crowd: Annotated[Path, PlainSerializer(legible)] | None = None

@@ -76,10 +76,9 @@ class PredictionCache:
             self.ahead(step)
 
     def settle(self, step: int, segment: int) -> None:
-        """Make now those predictions that the decoders and the log will read later."""
+        """Make the prediction now that the log will read later."""
         if self.may_keep_state:
             self.poses_rad(step, segment)
-            self.shares(step, segment)
 
     def _poses_rad(self, step: int, segment: int) -> Floats:
         return _read_only(np.array(self._of_segment(step, segment).trajectory()[0], float))

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from tilecast.arrays import Ints
-from tilecast.client.abr.interface import Choice, Policy, Scheduler, Situation
+from tilecast.client.abr.interface import Choice, Policy, Scheduler, Situation, decodable
 from tilecast.client.abr.rules.interface import LOOKAHEAD, Conditions, RateRule
-from tilecast.client.player.decoders import decodable
 from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.outlook import Budget, Outlook, Plan
 from tilecast.client.player.playback import INSTANT_S
@@ -82,6 +81,9 @@ class PolicyAdapter(Scheduler):
             size_bytes=self._size_bytes[segment],
             mse=self._mse[segment],
             later_size_bytes=self._size_bytes[segment + 1 : self._stop],
+            decoders=outlook.decoders,
+            decoder_count=outlook.decoder_count,
+            queued_s=outlook.queued_s.item(-1),
             grid=outlook.grid,
             view=outlook.view,
             log=outlook.log,
@@ -96,7 +98,7 @@ class PolicyAdapter(Scheduler):
                 raise RunError(f"the policy waited for {LONGEST_WAIT_S} s with an empty buffer")
             return Plan([], wait_s=WAIT_S)
         self._next, self._starved_s = situation.segment + 1, 0.0
-        qualities = _within_decoders(choice, situation, outlook.decoders)
+        qualities = _within_decoders(choice, situation) if outlook.may_skip else choice
         sizes = situation.size_bytes[np.arange(len(qualities)), qualities]
         # Largest first, so that the link stays full while the small ones wait on round trips.
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
@@ -133,11 +135,11 @@ class PolicyAdapter(Scheduler):
         )
 
 
-def _within_decoders(qualities: Ints, situation: Situation, decoders: int) -> Ints:
-    """Tiles past the decoders' limit could not play, so the least likely ones are skipped."""
-    if decoders >= len(qualities):
+def _within_decoders(qualities: Ints, situation: Situation) -> Ints:
+    """The least likely tiles are skipped, if the decoders could not keep up with them all."""
+    if situation.decoders >= len(qualities):
         return qualities
     skipped = situation.size_bytes.shape[1] - 1
     shares = situation.shares() if len(qualities) > 1 else np.ones(1)
     merit = np.where(qualities == skipped, -1, shares)
-    return np.where(decodable(merit, decoders), qualities, skipped)
+    return np.where(decodable(merit, situation.decoders), qualities, skipped)

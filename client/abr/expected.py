@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
-from tilecast.client.abr.interface import Scheduler
-from tilecast.client.player.decoders import decodable
+from tilecast.client.abr.interface import Scheduler, decodable
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.jit import compiled
 from tilecast.solvers.deadlines import NOTHING, pack
@@ -23,6 +22,8 @@ DISCOUNT = 0.4
 GRACE_S = 0.1  # a tile that is this late loses little, and was chosen with a newer pose
 MARGIN_S = 0.3  # with no fallback, a late tile is a stall
 LATE_WINDOW_S = 0.25  # how much of the link a segment that is already playing may claim
+SPARE_DECODING = 1.25  # with less than this many times all tiles, the decoders limit the plan
+QUEUE_S = 0.15  # the work that is kept waiting for such decoders
 PATIENCE = 0.5  # a transfer is abandoned when its rest is worth this share of the alternative
 
 
@@ -31,6 +32,8 @@ class _Pace(NamedTuple):
     rtt_s: float
     connections: float
     backlog_bytes: float
+    decoders: float
+    queued_s: float
     lateness: float
     has_fallback: bool
 
@@ -46,37 +49,53 @@ class Expected(Scheduler):
             rtt_s=float(outlook.rtt_s),
             connections=float(outlook.connections),
             backlog_bytes=float(outlook.reserved_bytes[0]),
+            decoders=float(outlook.decoder_count),
+            queued_s=outlook.queued_s.item(0) / outlook.decoder_count,
             lateness=outlook.lateness,
             has_fallback=outlook.has_fallback,
         )
         lead_s = self._lead_s if outlook.starts_s[0] <= 0 else 0.0  # nothing precedes start-up
         gain, cost_s, keeping, seen = _appraise(
             *(outlook.starts_s, outlook.size_bytes, outlook.mse, outlook.held, outlook.coming),
-            *(outlook.left_bytes, outlook.edges_s, outlook.shares, pace, lead_s),
+            *(outlook.left_bytes, outlook.decode_s, outlook.edges_s, outlook.shares),
+            *(pace, lead_s),
         )
         at_hand = np.minimum(outlook.held, outlook.coming) < gain.shape[2]
         if lead_s:
             gain[(outlook.starts_s[:-1] < lead_s) & at_hand.any(axis=1)] = 0
-        if outlook.decoders < gain.shape[1]:
+        is_decoder_bound = outlook.may_skip and outlook.decoders < SPARE_DECODING * gain.shape[1]
+        if is_decoder_bound:
+            gain[2:] = 0  # these could not be decoded yet, and would be chosen from an old pose
             gain[~_decodable(outlook, seen, at_hand)] = 0
 
         slack_s = (GRACE_S if outlook.has_fallback else -MARGIN_S) - lead_s - pace.rtt_s
-        room_s = outlook.starts_s[:-1] + slack_s - outlook.reserved_bytes / pace.bytes_per_s
+        room_s = outlook.starts_s[:-1] + slack_s
+        room_s -= np.maximum(
+            outlook.reserved_bytes / pace.bytes_per_s, outlook.queued_s / pace.decoders
+        )
         room_s = np.maximum(room_s, LATE_WINDOW_S if outlook.has_fallback else 0.0)
         chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | outlook.may_skip))
         is_poor = keeping < PATIENCE * price
         abandon = np.argwhere(is_poor).tolist() if outlook.may_skip and is_poor.any() else []
-        return Plan(_in_order(chosen, worth).tolist(), abandon)
+        requests = _in_order(chosen, worth)
+        if is_decoder_bound and outlook.has_started:
+            requests = _just_in_time(requests, outlook)
+        return Plan(requests.tolist(), abandon)
 
 
 def _decodable(outlook: Outlook, seen: Floats, at_hand: Bools) -> Bools:
-    """The tiles that most deserve a decoder. Those that are playing keep theirs."""
-    merit = seen * (outlook.mse[..., -1] - outlook.mse[..., 0])
-    free = np.full((len(merit), 1), outlook.decoders)
-    if outlook.starts_s[0] <= 0:
-        merit[0, at_hand[0]] = -np.inf
-        free[0] -= at_hand[0].sum()
-    return decodable(merit, free)
+    """The tiles that are most worth decoding, beside those that are at hand."""
+    merit = np.where(at_hand, -np.inf, seen * (outlook.mse[..., -1] - outlook.mse[..., 0]))
+    return at_hand | decodable(merit, outlook.decoders - at_hand.sum(axis=1, keepdims=True))
+
+
+def _just_in_time(requests: Ints, outlook: Outlook) -> Ints:
+    """Only enough to keep the decoders busy, since a newer pose can't change their queue."""
+    is_coming = outlook.coming[:2] < outlook.held[:2]
+    work_s = outlook.queued_s[:2][-1] + outlook.decode_s[:2, :, 0][is_coming].sum()
+    costs_s = outlook.decode_s[tuple(requests.T)]
+    before_s = (work_s + costs_s.cumsum() - costs_s) / outlook.decoder_count
+    return requests[before_s < outlook.rtt_s + QUEUE_S]
 
 
 @compiled()
@@ -87,6 +106,7 @@ def _appraise(
     held: Ints,
     coming: Ints,
     left_bytes: Floats,
+    decode_s: Floats,
     edges_s: Floats,
     shares: Floats,
     pace: _Pace,
@@ -116,16 +136,18 @@ def _appraise(
                     arrival_s = first_byte_s + flow_s
                 else:
                     arrival_s = flow_s = left_bytes[segment, tile] / pace.bytes_per_s
-                share = seen[segment, tile]
+                share, arrival_s = seen[segment, tile], max(arrival_s, pace.queued_s)
                 # With nothing to show in its place, playback waits for it, and none is missed.
                 if arrival_s > start_s and (pace.has_fallback or have < qualities):
                     shows_s = min(start_s + (arrival_s - start_s) * pace.lateness, end_s)
                     share = by_end - _at(shows_s, edges_s, curve)
                 if quality < have:
                     gain[segment, tile, quality] = weight * share * (errors[have] - errors[quality])
-                    # Small tiles are held up by round trips, and large ones by the link.
+                    # Small tiles are held up by round trips or decoders, large ones by the link.
                     turn_s = (flow_s + pace.rtt_s) / pace.connections
-                    cost_s[segment, tile, quality] = max(flow_s, turn_s)
+                    cost_s[segment, tile, quality] = max(
+                        flow_s, turn_s, decode_s[segment, tile, quality] / pace.decoders
+                    )
                 elif flow_s > 2 * pace.rtt_s:  # to abandon costs what is in flight, and a handshake
                     removed = weight * share * (errors[held[segment, tile]] - errors[quality])
                     keeping[segment, tile] = removed / (flow_s - pace.rtt_s)

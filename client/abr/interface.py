@@ -19,6 +19,11 @@ from tilecast.sphere.viewport import Viewport
 Choice = Ints | Literal["wait"]
 
 
+def decodable(merit: Floats, decoders: Ints | int) -> Bools:
+    """The tiles with most merit, up to the number that can be decoded. Shapes: [..., tiles]."""
+    return (-merit).argsort(kind="stable").argsort() < decoders
+
+
 class Scheduler(ABC):
     """Plans its requests anew with each prediction, and is its own rate control."""
 
@@ -46,6 +51,9 @@ class Situation:
     size_bytes: Ints
     mse: Floats  # the same shape
     later_size_bytes: Ints  # [later segments, regions, qualities]
+    decoders: int  # how many tiles of usual size the decoders can take for each segment
+    decoder_count: int
+    queued_s: float  # the work that the decoders have left
     grid: Grid
     view: Viewport
     log: Callable[..., None]  # log(name=value) adds to this plan's entry in the --trace

@@ -64,7 +64,7 @@ def unused_settings(
     name, has_rule = settings.policy, isinstance(policy, Policy)
     is_plugin, is_highs = name not in POLICIES, name == "ilp" and settings.solver == "highs"
     has_fallback = policy.fallback if settings.fallback is None else settings.fallback
-    reads_shares = is_plugin or name == "expected" or settings.decoders is not None
+    reads_shares = is_plugin or name == "expected" or (has_rule and has_fallback)
     is_used = {
         **dict.fromkeys(["predictor", "pose_latency_ms"], name != "monolithic"),
         **dict.fromkeys(["rate_rule", "buffer_max_s"], has_rule),
@@ -79,7 +79,7 @@ def unused_settings(
         "margin_deg": name in ("viewport", "two-tier"),
         "blur_deg": reads_shares and settings.predictor not in ("heatmap", "oracle"),
         "fallback_buffer_s": has_fallback,
-        "decoder_speed": has_fallback or not has_rule,
+        "decoder_slowdown": settings.decoder_speed is None,
     }
     given = settings.model_fields_set
     return [each for each in is_used if not is_used[each] and each in given]

@@ -22,11 +22,11 @@ class CmcdReporter:
         playback, now_s = self._player.playback, self._player.connections.link.now_s
         stalled_s = playback.stalled_s(now_s)
         was_starved, self._stalled_s = stalled_s > self._stalled_s, stalled_s
-        is_waiting = not playback.buffer_s(now_s)
+        is_waiting = not self._player.buffer_s()
         state: dict[str, cmcd.Value] = {"su": is_waiting}
         if request.media:
             # The standard has both rounded to hundreds.
-            state["bl"] = 100 * round(playback.buffer_s(now_s) * 10)
+            state["bl"] = 100 * round(self._player.buffer_s() * 10)
             state["mtp"] = 100 * round(self._player.throughput.rate_bps / 1e5)
         status: dict[str, cmcd.Value] = {"bs": was_starved}
         about: dict[str, cmcd.Value] = {"sid": self._id}

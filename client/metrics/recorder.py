@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tilecast.client.headset import UNLIMITED, Headset
 from tilecast.client.metrics.results import Run, SegmentResult, Summary
 from tilecast.client.metrics.run_folder import RunWriter
 from tilecast.client.metrics.scorer import Scorer, Seen, on_screen
@@ -32,6 +33,7 @@ class Recorder:
         index: SegmentIndex,
         viewer: Viewer,
         network: Network,
+        headset: Headset,
         scorer: Scorer | None,
         provenance: dict[str, Any],
         notes: list[str],
@@ -44,6 +46,7 @@ class Recorder:
         self._segments: list[SegmentResult] = []
         self._seen: list[Seen] = []
         self._media_bytes = self._peak_decoders = 0
+        self._decoders, self._peak_decode_s, self._peak_picture_bytes = headset.decoders, 0.0, 0.0
         self._link_limited = False
 
     def add(self, played: Played) -> None:
@@ -85,7 +88,9 @@ class Recorder:
             for each in requests
             if each.media
         )
-        self._peak_decoders = max(self._peak_decoders, len(played.shown))
+        self._peak_decoders = max(self._peak_decoders, played.peak_decoders)
+        self._peak_decode_s = max(self._peak_decode_s, played.decode_s)
+        self._peak_picture_bytes = max(self._peak_picture_bytes, played.peak_picture_bytes)
         self._wall_s = round(time.perf_counter() - self.started_s, 3)
         if self.tracer:
             self.tracer.played(played, result, self._timeline)
@@ -124,6 +129,7 @@ class Recorder:
         segments_db = [row.ws_psnr_db for row in rows if row.ws_psnr_db is not None]
         is_scored = scored_db.size > 0
         tails_db = np.percentile(scored_db, [1, 5]).round(4).tolist() if is_scored else [None] * 2
+        load = self._peak_decode_s / (self._decoders * self._timeline.segment_s)
         summary = Summary(
             complete=len(self._seen if self.scorer else rows) == len(viewer.segments),
             ws_psnr_db=round(scored_db.mean(), 4) if is_scored else None,
@@ -135,6 +141,8 @@ class Recorder:
             wasted_bytes=sum(row.wasted_bytes or 0 for row in rows),
             wall_s=self._wall_s,
             peak_decoders=self._peak_decoders,
+            peak_decoding_load=None if self._decoders == UNLIMITED else round(load, 4),
+            peak_picture_mb=round(self._peak_picture_bytes / 1e6, 3),
             link_limited=link_limited,
             reads_future=viewer.reads_future,
             training_viewer=viewer.was_trained_on,
@@ -162,6 +170,11 @@ class Recorder:
         notes = list(self.notes)
         if lost := sum(row.lost for row in self._segments):
             notes.append(f"{lost} of the files never came, and others were shown in their place.")
+        is_overloaded = self._peak_decode_s > self._decoders * self._timeline.segment_s
+        if is_overloaded and any(row.stall_s for row in self._segments):
+            notes.append(
+                "The decoders had more work than time, so they may have caused the stalls."
+            )
         if link_limited is False:
             notes.append(
                 "The link was never the limit: it could have carried the best quality throughout. "

@@ -63,6 +63,8 @@ class Summary(Document):
     spread_db: float | None = None
     switches_db: float | None = None
     fallback_share: float | None = None
+    peak_decoding_load: float | None = None
+    peak_picture_mb: float | None = None
     media_bytes: int | None = None
     requests: int | None = None
     abandoned: int | None = None

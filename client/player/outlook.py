@@ -38,8 +38,11 @@ class Outlook:
     connections: int
     may_skip: bool
     has_fallback: bool
-    decoders: int  # how many tiles can play at once
-    lateness: float  # a tile that arrives t into its segment shows from t times this
+    decoders: int  # how many tiles of usual size the decoders can take for each segment
+    decoder_count: int
+    decode_s: Floats  # [segments, tiles, QPs]: one decoder's time for each
+    queued_s: Floats  # [segments]: the decoders' work that is left, up to and with each
+    lateness: float  # a tile that starts to decode t into its segment shows from t times this
     grid: Grid
     view: Viewport
     _predictions: PredictionCache

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tilecast.client.headset import Capacity, Headset
 from tilecast.client.player.buffer import Buffer
 from tilecast.client.player.decoders import Decoders, Shown
 from tilecast.client.player.fallback import FallbackPrefetch
@@ -29,7 +30,8 @@ LEAST_STARTUP_SHARE = 0.25  # of a segment's length
 class PlayerOptions:
     segments: range  # those that are played
     documents: Documents  # what is fetched after the manifest, before anything is chosen
-    decoders: Decoders
+    headset: Headset
+    capacity: Capacity
     may_skip: bool
     fallback_buffer_s: float
     throughput_window_s: float
@@ -48,6 +50,9 @@ class Played:
     shown_s: float
     stall_s: float
     playable_s: float  # how much more could have played when it ended, with nothing new
+    decode_s: float  # the decoders' work on it, in all
+    peak_decoders: int  # busy at once, while it was being decoded
+    peak_picture_bytes: float
 
 
 class Player:
@@ -66,6 +71,12 @@ class Player:
         self.playback = Playback(timeline, first)
         self.throughput = ThroughputEstimator(options.throughput_window_s)
         self._buffer = Buffer(index)
+        self._decoders = Decoders(options.headset, index, self.playback)
+        pixels = np.array([[each.pixels for each in ladder] for ladder in index.ladders])
+        frames = np.array([len(timeline.frames_of(each)) for each in range(timeline.segments)])
+        sizes = index.size_bytes - self._link.header_bytes
+        self.decode_s = options.headset.decode_s(timeline, frames[:, None, None], pixels, sizes)
+        self.decode_s.flags.writeable = False
         self._requests = Requests(index, connections)
         self._planner = Planner(self._requests, self.playback, predictions, options.decision_s)
         self._recovery = Recovery(index, self._requests)
@@ -76,7 +87,7 @@ class Player:
             np.arange(timeline.segments) * timeline.segment_s, timeline.duration_s
         )
         self._window = 1 + max(1, math.ceil(options.horizon_s / timeline.segment_s - INSTANT_S))
-        self._unreported = self._unexpired = self._unsettled = first
+        self._unreported = self._unexpired = self._uncovered = first
         # These were read already, to build the session. A headset would have to wait for them.
         self._documents = deque(
             deque(_document(first, *each) for each in group.items())
@@ -92,6 +103,8 @@ class Player:
             requests.end(request)
             if request.media and not request.is_abandoned:
                 self._buffer.add(request.media)
+                size_bytes = request.received_bytes - self._link.header_bytes
+                self._decoders.add(request, request.media, size_bytes)
         if self._link.now_s >= self.wake_s:
             return True
         if not ended:  # to poll now would let the driver's timing change what the player does
@@ -122,6 +135,7 @@ class Player:
         while self._has_ended(self._unreported, now_s):
             yield self.outcome(self._unreported)
             del self._requests.ended[self._unreported]
+            self._decoders.forget(self._unreported)
             self._unreported += 1
             self.finished = self._unreported == self._options.segments.stop
         self.wake_s = math.inf if self.finished else min(self.wake_s, self._planner.wake_s)
@@ -138,28 +152,38 @@ class Player:
             return True
         request.is_lost, self.wake_s = True, self._link.now_s
         self._requests.abandon(request)
-        return self._recovery.replace(request, request.segment < self.playback.awaited)
+        return self._recovery.replace(request, request.segment < self._uncovered)
+
+    def buffer_s(self) -> float:
+        """How long playback could go on if nothing more arrived."""
+        return max(
+            0.0, self._starts_s.item(self._uncovered) - self.playback.position_s(self._link.now_s)
+        )
 
     def outcome(self, segment: int) -> Played:
-        """What a playable segment will show, if nothing more of it arrives."""
-        ended, start_s = self._requests.ended[segment], self.playback.starts_s[segment]
+        """What a segment will show if nothing more of it arrives. It must have a start."""
+        self._decoders.advance(math.inf, up_to=segment)
+        start_s, decoded = self.playback.starts_s[segment], self._decoders.decoded[segment]
         step = self._predictions.step_at(self._starts_s[segment])
         undecided = Decision(0.0, self.throughput.rate_bps, 0.0, 0.0, start_s, step)
         return Played(
             segment=segment,
-            requests=ended,
-            shown=self._options.decoders.shown(
-                ended,
-                self._index,
-                segment,
-                start_s,
-                lambda: self._predictions.shares(step, segment),
-            ),
+            requests=self._requests.ended[segment],
+            shown=self._decoders.shown(segment),
             decision=self._planner.decisions.get(segment, undecided),
             shown_s=start_s,
             stall_s=self.playback.stalls_s[segment],
-            playable_s=self.playback.buffer_s(self._link.now_s),
+            playable_s=self.buffer_s(),
+            decode_s=decoded.work_s,
+            peak_decoders=decoded.peak_decoders,
+            peak_picture_bytes=decoded.peak_bytes,
         )
+
+    def schedule(self, up_to: int) -> None:
+        """Work out ahead of time when segments will start, given that no more of them is coming."""
+        while (segment := self.playback.awaited) <= min(up_to, self._uncovered - 1):
+            self._decoders.advance(math.inf, up_to=segment)
+            self.playback.add(self._decoders.ready_s(segment) or 0.0)
 
     def _load_documents(self) -> bool:
         while self._documents and not (self._documents[0] or self._requests.open):
@@ -171,12 +195,24 @@ class Player:
         return not self._documents
 
     def _extend_playback(self, now_s: float) -> bool:
-        playback, requests = self.playback, self._requests
-        if playback.has_started or (self._planner.has_asked_for_first and not requests.open):
-            while self._buffer.covers(segment := playback.awaited):
-                if requests.missing_dependencies[segment]:
-                    break
-                playback.add(now_s)
+        """Give a start to each segment that has arrived, once the decoders have begun it."""
+        playback, requests, decoders = self.playback, self._requests, self._decoders
+        while self._buffer.covers(self._uncovered):
+            if requests.missing_dependencies[self._uncovered]:
+                break
+            self._uncovered += 1
+        decoders.advance(now_s)
+        if not (playback.has_started or (self._planner.has_asked_for_first and not requests.open)):
+            return False
+        while playback.awaited < self._uncovered:
+            if (ready_s := decoders.ready_s(playback.awaited)) is None:
+                self.wake_s = min(self.wake_s, max(decoders.next_s, playback.runs_dry_s))
+                break
+            if ready_s > now_s and not playback.has_started:
+                self.wake_s = min(self.wake_s, ready_s)
+                break
+            playback.add(max(ready_s, now_s))
+            decoders.advance(now_s)
         return playback.has_started
 
     def _expire(self, now_s: float) -> None:
@@ -184,12 +220,7 @@ class Player:
         playback, requests = self.playback, self._requests
         while (segment := self._unexpired) < playback.awaited:
             start_s, end_s = playback.starts_s[segment], playback.ends_s[segment]
-            if segment == self._unsettled and start_s <= now_s + INSTANT_S:
-                self._unsettled += 1
-                self._predictions.settle(
-                    self._predictions.step_at(self._starts_s[segment]), segment
-                )
-            expires_s = start_s + (end_s - start_s) / self._options.decoders.lateness
+            expires_s = start_s + (end_s - start_s) / self._options.capacity.lateness
             if expires_s > now_s + INSTANT_S:
                 self.wake_s = min(self.wake_s, expires_s)
                 return
@@ -257,8 +288,11 @@ class Player:
             connections=self.connections.limit,
             may_skip=options.may_skip,
             has_fallback=self._fallback is not None,
-            decoders=options.decoders.for_tiles,
-            lateness=options.decoders.lateness,
+            decoders=options.capacity.tiles,
+            decoder_count=options.headset.decoders,
+            decode_s=self.decode_s[first:stop],
+            queued_s=self._decoders.backlog_s(first, stop, totals.now_s),
+            lateness=options.capacity.lateness,
             grid=index.manifest.grid,
             view=self._predictions.view,
             _predictions=self._predictions,

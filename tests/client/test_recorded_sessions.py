@@ -21,7 +21,7 @@ POLICIES = [
     {"policy": "monolithic", "rate_rule": ["bola", "mpc"]},
     {"policy": "expected", "fallback": False},
     {"policy": "ilp", "fallback": True},
-    {"policy": ["expected", "two-tier"], "decoders": 5},
+    {"policy": ["expected", "two-tier"], "decoders": 1, "decoder_speed": 16},
 ]
 
 

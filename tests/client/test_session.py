@@ -31,11 +31,11 @@ def test_every_byte_is_counted_once(package, tmp_path, policy, cmcd, each):
     assert {"manifest.mpd"} < names
     assert run.summary.bytes == sum((package / n).stat().st_size + each for n in names)
     assert (run.summary.wasted_bytes > 0) == (policy == "ilp")
-    assert run.summary.peak_decoders == (32 if policy == "ilp" else 1)
+    assert run.summary.peak_decoders == (4 if policy == "ilp" else 1)
 
 
 def test_a_link_below_the_ladder_stalls_for_as_long_as_the_bytes_need(package):
-    run = play(package, "10k", rtt_ms=0, decision_ms=0, rate_floor_bps=0)
+    run = play(package, "10k", rtt_ms=0, decision_ms=0, decoder_speed=1e6)
     summary = run.summary
     assert all(row.qps == (42,) * 32 and row.over_budget for row in run.segments)
     assert summary.stall_s > 1

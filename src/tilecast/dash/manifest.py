@@ -32,6 +32,11 @@ class Representation:
     bandwidth_bps: int = 0
 
     @property
+    def pixels(self) -> int:
+        """Another tool's manifest need not state a size."""
+        return self.size[0] * self.size[1] or 1
+
+    @property
     def sar(self) -> Fraction:
         """A coded pixel's width over its height, when the picture is shown in its region."""
         return Fraction(self.region.width * self.size[1], self.region.height * self.size[0])

@@ -130,6 +130,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         before_bytes = self._charged_bytes
         self._charged_bytes = player.connections.totals().carried_bytes
         reward = self._qoe.total(size_bytes=self._charged_bytes - before_bytes)
+        player.schedule(up_to=stop - 1)
         while (segment := self._unrewarded) < min(stop, player.playback.awaited):
             played = self._played.pop(segment, None) or player.outcome(segment)
             scorer.ensure(segment, self._files.read)

@@ -102,11 +102,11 @@ class OneLateTile(tilecast.Scheduler):
         return Plan([(0, 12, 0)] if is_time else [])
 
 
-@pytest.mark.parametrize(("speed", "frame"), [(4, 13), (2, 20), (1.5, None)])
+@pytest.mark.parametrize(("speed", "frame"), [(4, 14), (2, 21), (1.5, None)])
 def test_a_late_tile_shows_once_its_decoder_has_caught_up(package, tmp_path, speed, frame):
     session = {"policy": OneLateTile, "rtt_ms": 100, "decoder_speed": speed, "out": tmp_path}
     tilecast.stream(package, head="synthetic", bandwidth="10G", **session)
-    # It arrives just after 0.4 s, and there are 24 frames a second.
+    # It arrives just after 0.4 s, and frame k is decoded (k + 1) / speed frames later.
     tiles = [row for row in rows(tmp_path / "shown.csv") if row["stream"] != "fallback"]
     assert [int(row["from_frame"]) - 48 for row in tiles] == ([frame] if frame else [])
 
@@ -146,7 +146,8 @@ def test_a_package_without_the_fallbacks_table_plays_the_same(package, play, tmp
     link=st.sampled_from(["30k", "1M", "steps:4M,0,100k,every=1.7", "fluctuating:800k,spread=1"]),
     extra=st.sampled_from(
         [{}, {"fallback": False}, {"fallback": True, "skip": False}]
-        + [{"fallback": True, "decoders": count} for count in (1, 8)]
+        + [{"fallback": True, "decoders": count, "decoder_speed": 3} for count in (1, 8)]
+        + [{"decoders": 1, "decoder_slowdown": 80}, {"fallback": True, "decoder_memory_mb": 3}]
     ),
     rtt_ms=st.sampled_from([0, 40, 600]),
     connections=st.sampled_from([1, 6]),
@@ -159,7 +160,8 @@ def test_any_session_plays_whole_and_within_its_link(play, link, extra, **settin
     summary, ends_s = run.summary, run.segments[-1].shown_s + 1
     assert summary.complete and len(run.frame_ws_psnr_db) == 8 * 24
     assert ends_s == pytest.approx(summary.startup_s + summary.stall_s + 8, abs=1e-4)
-    assert summary.peak_decoders <= extra.get("decoders", 99)
+    assert summary.peak_decoders <= extra.get("decoders", 4)
+    assert summary.peak_picture_mb <= extra.get("decoder_memory_mb", 1024)
     assert 0 <= summary.wasted_bytes < summary.bytes
     assert summary.fallback or summary.fallback_share == 0
     carried_bytes = read_bandwidth(link).bits_by(ends_s + settings["rtt_ms"] / 1000) / 8
@@ -172,7 +174,7 @@ def test_any_session_plays_whole_and_within_its_link(play, link, extra, **settin
         ({"policy": "best"}, "name one of expected, ilp"),
         ({"rate_rule": "pensieve"}, "name one of buffer, bola, mpc"),
         ({"policy": "ilp", "skip": True}, "needs --fallback on"),
-        ({"policy": "ilp", "decoders": 8}, "can't play all 32 tiles"),
+        ({"policy": "ilp", "decoder_memory_mb": 2}, "can't hold the pictures of all 32 tiles"),
     ],
 )
 def test_settings_that_do_not_fit_together_are_refused(play, settings, cause):

@@ -135,4 +135,4 @@ def test_450_tiles_prepare_and_play_with_256_descriptors(tmp_path):
     options = "--head=synthetic", "--bandwidth=none", "--policy=viewport", "--predictor=static"
     with tilecast.serving(tmp_path / "package", workers=1) as url:
         summary = json.loads(run("stream", url, *options, "--json", "--out", tmp_path / "run"))
-    assert (summary["peak_decoders"], summary["complete"], summary["retries"]) == (450, True, 0)
+    assert (summary["requests"], summary["complete"], summary["retries"]) == (3 + 450, True, 0)

@@ -24,6 +24,7 @@ PARQUET = "sessions.parquet"
 MEASURES = (
     *("ws_psnr_db", "ws_psnr_p5_db", "ws_psnr_p1_db", "stall_s", "startup_s", "played_s"),
     *("rate_bps", "spread_db", "switches_db", "fallback_share", "qoe"),
+    *("peak_decoding_load", "peak_picture_mb"),
 )
 COUNTS = ("bytes", "media_bytes", "wasted_bytes", "requests", "abandoned", "peak_decoders")
 _NAMES = ("package", "head", "viewer", "contender", "condition", "link", "error")

@@ -31,6 +31,8 @@ _CONDITIONS = (
     "connections",
     "fov_deg",
     "decoders",
+    "decoder_memory_mb",
+    "decoder_slowdown",
     "decoder_speed",
     "pose_latency_ms",
 )
