@@ -1,4 +1,4 @@
-"""One segment of one stream, to fragmented MP4 and back."""
+"""Encodes one segment of one stream to fragmented MP4, and decodes it again."""
 
 import os
 from collections.abc import Iterator
@@ -21,12 +21,12 @@ from tilecast.encoding.settings import Preset
 class Encoder(NamedTuple):
     library: str
     tag: str
-    option: str  # that takes the library's own parameters
+    option: str  # the FFmpeg option that takes the library's own parameters
     parameters: dict[str, object]
-    reorder_frames: int  # a frame is shown at most this long before it is decoded
+    reorder_frames: int  # how far decoding times are set back, so none is after a frame's showing
 
 
-# Segments run side by side, and one thread each gives the same bytes anywhere.
+# Segments are encoded in parallel. With one thread each, the bytes are the same on any machine.
 ENCODERS: dict[Codec, Encoder] = {
     "hevc": Encoder(
         "libx265",
@@ -73,7 +73,10 @@ MOVFLAGS = [
 def encode(
     pictures: Pictures, qp: int, recipe: Recipe, colour: Colour, segment: int
 ) -> tuple[bytes, bytes]:
-    """The initialisation segment, which depends on neither QP nor time, and the media segment."""
+    """Returns the initialisation segment and the media segment.
+
+    The initialisation segment is the same for every QP and every time.
+    """
     timeline, encoder = recipe.timeline, ENCODERS[recipe.codec]
     frames = timeline.frames_of(segment)
     muxing = {

@@ -28,7 +28,7 @@ class Cost:
 
 
 def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
-    """It encodes the middle segment, and writes nothing. `settings` are those of `prepare`."""
+    """Encode the middle segment, and write nothing. `settings` are those of `prepare`."""
     chosen = PrepareSettings.checked(**settings)
     with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)

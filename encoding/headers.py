@@ -11,7 +11,7 @@ from pathlib import Path
 from av.video.stream import VideoStream
 
 _V1_UUID = bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
-_VISUAL_SAMPLE_ENTRY_BYTES = 78  # its fields, which its boxes follow
+_VISUAL_SAMPLE_ENTRY_BYTES = 78  # its fixed fields, before its child boxes
 
 _SEGMENT, _TRACKS, _TRACK_ENTRY, _VIDEO = 0x18538067, 0x1654AE6B, 0xAE, 0xE0
 _PROJECTION, _PROJECTION_TYPE = 0x7670, 0x7671
@@ -44,7 +44,7 @@ def _of_mp4(data: mmap.mmap, stream: VideoStream) -> Header:
 
     def track_id(track: Span) -> int | None:
         for start, _ in find(track, b"tkhd"):
-            start += 20 if data[start : start + 1] == b"\1" else 12  # past two times, by version
+            start += 20 if data[start : start + 1] == b"\1" else 12  # skip two timestamps
             return int.from_bytes(data[start : start + 4])
         return None
 
@@ -71,7 +71,7 @@ def _of_matroska(data: mmap.mmap, stream: VideoStream) -> Header:
     videos = [video for entry in entries for video in _find(_elements, data, entry, (_VIDEO,))]
     streams = [each.index for each in stream.container.streams.video]
     projection = None
-    # Cover art has no track entry, and FFmpeg numbers it after those that have one.
+    # Cover art has no track entry, and FFmpeg numbers it after the real tracks.
     for index, video in zip(streams, videos, strict=False):
         if index == stream.index:
             for start, end in _find(_elements, data, video, (_PROJECTION, _PROJECTION_TYPE)):
@@ -83,7 +83,7 @@ def _of_matroska(data: mmap.mmap, stream: VideoStream) -> Header:
 
 
 def _find(children: Children, data: mmap.mmap, span: Span, path: tuple[Name, ...]) -> list[Span]:
-    """The contents of everything at the end of a path of names."""
+    """The contents of every box or element at a path of names."""
     spans = [span]
     for wanted in path:
         spans = [inner for each in spans for name, inner in children(data, each) if name == wanted]
@@ -91,7 +91,7 @@ def _find(children: Children, data: mmap.mmap, span: Span, path: tuple[Name, ...
 
 
 def _boxes(data: mmap.mmap, span: Span) -> Iterator[tuple[bytes, Span]]:
-    """ISO/IEC 14496-12, 4.2."""
+    """The MP4 boxes in a span (ISO/IEC 14496-12, 4.2)."""
     start, end = span
     while start + 8 <= end:
         size, content = int.from_bytes(data[start : start + 4]), start + 8
@@ -103,7 +103,7 @@ def _boxes(data: mmap.mmap, span: Span) -> Iterator[tuple[bytes, Span]]:
 
 
 def _elements(data: mmap.mmap, span: Span) -> Iterator[tuple[int, Span]]:
-    """EBML (RFC 8794): a name and a size, each as long as its leading zeros say."""
+    """The EBML elements in a span (RFC 8794). Leading zeros give each name's and size's length."""
     start, end = span
     while (middle := start + 9 - int.from_bytes(data[start : start + 1]).bit_length()) < end:
         length = 9 - data[middle].bit_length()

@@ -1,4 +1,4 @@
-"""How a source's pictures lie on the sphere: from its metadata and the user's flags, or refused."""
+"""How a source's pictures map to the sphere, from metadata and flags. If unknown, it is refused."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from tilecast.encoding.spherical import Unreadable
 from tilecast.encoding.track import Track, eye_size
 from tilecast.errors import InputError
 
-# Files that hold what the lenses saw. They are MP4 inside, with no spherical metadata.
+# Cameras' raw, unstitched files. They are MP4 inside, with no spherical metadata.
 RAW_SUFFIXES = {
     ".insv": "Insta360",
     ".360": "GoPro",
@@ -18,7 +18,7 @@ RAW_SUFFIXES = {
     ".osv": "DJI",
     ".lrf": "DJI",
 }
-_INSTA360_TRAILER = b"8db42d694ccc418790edff439fe026bf"  # it ends their raw files of any name
+_INSTA360_TRAILER = b"8db42d694ccc418790edff439fe026bf"  # it ends Insta360's raw files
 MAX_PADDING_PX = 50  # v360's limit
 _STITCH = "Stitch it to an equirectangular video first, with the camera's software"
 
@@ -68,7 +68,7 @@ def layout_of(video: Video, name: str, settings: PrepareSettings) -> Layout:
             f"{name} states {padding_px:g} pixels of padding at each edge of its cube faces, which "
             "is more than FFmpeg can remove. Convert it to an equirectangular video first."
         )
-    # YouTube stands each eye's 3×2 faces on end, to fit two of them side by side.
+    # YouTube turns each eye's 3×2 faces by 90°, to fit the two eyes side by side.
     eye_is_turned = projection == "eac" and stereo in ("sbs", "rl") and height >= width
     if projection == "erp":
         erp_size = round(width / (1 - left - right)), round(height / (1 - top - bottom))
@@ -90,7 +90,10 @@ def _refuse_raw(video: Video, name: str) -> None:
 
 
 def _refuse_parts(video: Video, name: str) -> None:
-    """A much smaller track is a preview. One of about the same size may be another lens's."""
+    """Refuse a second track of about the same size, as it may be from another lens.
+
+    A much smaller track is only a preview.
+    """
     track = video.track
     alike = [n for n, other in video.tracks.items() if 0.5 < other.pixels / track.pixels < 2]
     if len(alike) > 1 and track.sphere.projection is None:

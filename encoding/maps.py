@@ -86,7 +86,7 @@ def saliency(planes: Sequence[Pixels]) -> Floats:
 
 
 def motion(before: Pixels, after: Pixels) -> Floats:
-    """The angle that each place moves by Farnebäck's flow, less the turn of the whole view."""
+    """The angle by which each place moves (Farnebäck's flow), minus the whole view's rotation."""
     pair = [
         np.pad(_resized(each, FLOW_SIZE), ((0, 0), (SEAM_PX, SEAM_PX)), "wrap")
         for each in (before, after)
@@ -100,7 +100,7 @@ def motion(before: Pixels, after: Pixels) -> Floats:
     moved = flow_rad * np.stack([area, -np.ones_like(area)], -1)  # to the east and north
     east = direction(centres * [1, 0] + [np.pi / 2, 0])
     north = direction(centres + np.array([0, np.pi / 2]))
-    # A turn ω moves direction d by ω × d. Fit it again and again, to what agrees with it.
+    # A rotation ω moves direction d by ω × d. Each new fit favours places that match the last.
     by_turn = np.cross(direction(centres)[..., None, :], np.stack([east, north], -2))
     trust = area
     for _ in range(5):

@@ -1,4 +1,4 @@
-"""A run of 8-bit 4:2:0 pictures in memory."""
+"""A sequence of 8-bit 4:2:0 pictures in memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Pictures:
 
 
 def planes_of(frame: av.VideoFrame) -> list[Pixels]:
-    """Without the padding of their rows, and without a copy."""
+    """Views of a frame's planes, without the padding at the end of each row."""
     padded = (np.frombuffer(memoryview(p), np.uint8).reshape(-1, p.line_size) for p in frame.planes)
     return [rows[: p.height, : p.width] for rows, p in zip(padded, frame.planes, strict=True)]
 

@@ -1,4 +1,4 @@
-"""From a video and a user's settings to a recipe, refusing what can't be encoded."""
+"""Makes a recipe from a video and a user's settings, and refuses what can't be encoded."""
 
 import os
 
@@ -77,7 +77,7 @@ def _even(pixels: int) -> int:
 
 
 def _subdivision(wanted: Pair, min_side: int, shape: Pair, pixels: Pair) -> Pair:
-    """How to cut each rectangle of a grid for about `wanted` rows and columns in all."""
+    """How to divide each rectangle of a grid, to get about `wanted` rows and columns in all."""
     rows, columns = (
         max(1, round(min(count, length // min_side) / parts))
         for count, parts, length in zip(wanted, shape, pixels, strict=True)

@@ -37,7 +37,7 @@ def prepare(
             mapper = Mapper.of(source, recipe, chosen.saliency)
         jobs, total = chosen.jobs or default_jobs(memory_bytes(recipe)), recipe.timeline.segments
         scheduler = chosen.scheduler
-        picture = preview(source, recipe)  # first, so a source that fails here replaces nothing
+        picture = preview(source, recipe)  # first, so that a bad source replaces no package
 
         with writing_package(folder, recipe, chosen.overwrite) as writer:
             writer.add_preview(picture)

@@ -16,7 +16,7 @@ from tilecast.stored import require_file
 
 __all__ = ["CONTAINERS", "Colour", "Video", "probe"]
 
-# Left open, FFmpeg would play a text file as ANSI art, and follow a playlist to other files.
+# Without this list, FFmpeg would play a text file as ANSI art, or follow a playlist to other files.
 CONTAINERS = "mov,matroska,mpegts,mpeg,avi,flv,asf,mxf,nut,ogg,ivf,yuv4mpegpipe"
 
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
@@ -26,7 +26,7 @@ _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 class Video:
     path: Path
     sha256: str
-    tracks: Mapping[int, Track]  # the moving ones, by their number among the file's video tracks
+    tracks: Mapping[int, Track]  # by their number among the video tracks; no cover art
     chosen: int
 
     @property
@@ -39,7 +39,7 @@ class Video:
 
 
 def probe(path: Path, track: int | None = None) -> Video:
-    """Unless told, it chooses the track marked as a sphere, then the default, then the largest."""
+    """By default it takes the track marked as a sphere, then the default one, then the largest."""
     require_file(path)
     try:
         with _open(path) as container:
@@ -69,7 +69,7 @@ def _rank(track: Track) -> tuple[bool, bool, int]:
 
 
 def _may_be_the_video(stream: VideoStream) -> bool:
-    """A track that FFmpeg has no decoder for is a failure only if it is the default one."""
+    """A track that FFmpeg can't decode is an error only if it is the default track."""
     is_readable = stream.codec_context is not None or Disposition.default in stream.disposition
     return is_readable and not stream.disposition & _COVER_ART
 

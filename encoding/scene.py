@@ -1,4 +1,4 @@
-"""A synthetic 360° scene, for trying Tilecast with no data: a ball over restless ground."""
+"""A synthetic 360° scene, for trying Tilecast with no data: a ball over moving ground."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def opened_video(video: str | PathLike[str], track: int | None = None) -> Iterat
 
 
 def write_scene(path: Path, height: int = 384, duration_s: int = 8) -> None:
-    """The same bytes each time, so that a package made from it can be resumed and scored."""
+    """It writes the same bytes each time, so a package made from it can be resumed and scored."""
     with av.open(path, "w", options={"fflags": "+bitexact"}) as container:
         options = {"preset": "ultrafast", "qp": "0", "g": str(FRAME_RATE), "threads": "1"}
         stream = container.add_stream("libx264", FRAME_RATE, options)

@@ -1,4 +1,4 @@
-"""The unit of work: decode a segment once, encode it in every way, and measure each."""
+"""One worker's task: decode a segment once, encode all its streams, and measure their errors."""
 
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.writer import EncodedSegment
@@ -35,6 +35,6 @@ def encode_segment(video: Video, recipe: Recipe, segment: int) -> EncodedSegment
 
 
 def memory_bytes(recipe: Recipe) -> int:
-    """Roughly a worker's peak: the segment, x265's look-ahead and references, and Python."""
+    """A worker's rough peak memory: the segment, x265's look-ahead and references, and Python."""
     pixels = recipe.size[0] * recipe.size[1]
     return int(pixels * (2.5 * recipe.segment_frames + 110)) + (200 << 20)

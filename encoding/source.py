@@ -48,13 +48,13 @@ def _command(video: Video, recipe: Recipe, frames: range) -> list[str | bytes]:
     track = video.tracks[recipe.track]
     reading: dict[str, Any] = {
         "format_whitelist": CONTAINERS,
-        "threads": 1,  # segments run side by side instead
+        "threads": 1,  # segments are processed in parallel instead
         "seek_timestamp": 1,  # -ss is on the file's own clock, which need not start at 0
         "noaccurate_seek": None,  # `trim` cuts, after `fps` has seen the frame before the cut
     }
     if (seek_s := track.seek_s(frames[0])) is not None:
         reading["ss"] = f"{seek_s:.6f}"
-    url = b"file:" + os.fsencode(video.path)  # as text, ffmpeg-python needs it to be UTF-8
+    url = b"file:" + os.fsencode(video.path)  # bytes, since ffmpeg-python needs text to be UTF-8
     # Frames are numbered from the file's first, so they are the same wherever decoding began.
     stream = (
         ffmpeg.input(url, **reading)[f"v:{recipe.track}"]
@@ -69,6 +69,6 @@ def _command(video: Video, recipe: Recipe, frames: range) -> list[str | bytes]:
         imageio_ffmpeg.get_ffmpeg_exe(),
         *("-nostdin", "-loglevel", "error", "-filter_complex_threads", "1"),
         "-copyts",  # keep the timestamps that were probed
-        "-xerror",  # a damaged frame must not be patched over and packaged
+        "-xerror",  # stop at a damaged frame, so that it is not concealed and packaged
         *output.get_args(),
     ]

@@ -31,7 +31,7 @@ _V1_MODES: dict[str, Stereo] = {"mono": "mono", "top-bottom": "tb", "left-right"
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
-    """Something that a file states and that only the user can turn into a layout."""
+    """A layout that a file states but Tilecast can't read. The user must name the layout."""
 
     what: str
 
@@ -106,7 +106,7 @@ def _bounded(sphere: Sphere, left: float, top: float, right: float, bottom: floa
 
 
 def _v1_fields(xml: bytes) -> dict[str, str]:
-    """Not an XML parser, since tools leave out the namespaces and players accept it."""
+    """Version 1's fields. No XML parser is used, because tools often leave out the namespaces."""
     found = re.findall(r"<\w+:(\w+)>([^<]*)</", xml.decode(errors="replace"))
     return {name: value.strip().lower() for name, value in found}
 

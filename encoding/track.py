@@ -64,9 +64,9 @@ class Track:
         return self.size[0] * self.size[1]
 
     def seek_s(self, frame: int) -> float | None:
-        """The file's timestamp from which to decode so as to reach a frame. None is its start."""
+        """The timestamp from which to decode to reach a frame. None means the start of the file."""
         key = int(np.searchsorted(self.key_frames_s, frame / self.frame_rate + 1e-6)) - 1
-        # With no index a seek may land just past its key frame, so aim at the one before.
+        # Without an index, a seek may land just past its key frame, so seek to the one before.
         key -= not self.has_index
         return self.first_s + float(self.key_frames_s[key]) + 1e-4 if key > 0 else None
 
@@ -80,7 +80,7 @@ def eye_size(size: tuple[int, int], stereo: Stereo | Unreadable | None) -> tuple
 
 
 def describe(path: Path, stream: VideoStream, picture: av.VideoFrame, stamps: list[Stamp]) -> Track:
-    """`picture` is the track's first."""
+    """Describe a track. `picture` is its first decoded frame."""
     if not stream.time_base or any(stamp.ticks is None for stamp in stamps):
         raise InputError(f"{path} has frames with no timestamp. Convert it to MP4 first.")
     ticks, is_key, durations = np.array(sorted(stamps)).T
@@ -90,7 +90,7 @@ def describe(path: Path, stream: VideoStream, picture: av.VideoFrame, stamps: li
     if stated_s > found_s + 0.5:
         raise InputError(f"{path} is cut short: it holds {found_s:.1f} s of its {stated_s:.1f} s")
     frame_rate, container = _frame_rate(path, stream, times_s), stream.container.format.name
-    # With no time of its own, a picture gets that of the packet at which the decoder lets it go.
+    # A picture with no timestamp gets that of the packet at which the decoder outputs it.
     first_pts = (picture.dts or 0) if container in _DECODING_TIMES_ONLY else int(ticks[0])
 
     size, pixel_aspect = (picture.width, picture.height), float(stream.sample_aspect_ratio or 1)
@@ -127,7 +127,7 @@ def _stated_duration_s(stream: VideoStream) -> float:
 
 
 def _frame_rate(path: Path, stream: VideoStream, times_s: Floats) -> Fraction:
-    """The stated rate, unless most frames belie it, as at a variable rate they may."""
+    """The stated frame rate, unless most frames disagree, as they may at a variable rate."""
     usual_gap_s = float(np.median(np.diff(times_s)))
     if usual_gap_s <= 0:
         raise InputError(f"{path} has frames with repeated timestamps. Convert it to MP4 first.")

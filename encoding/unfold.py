@@ -16,7 +16,7 @@ _V360_NAMES = {"erp": "e", "eac": "eac", "cubemap": "c3x2"}
 
 
 def unfolded(stream: Stream, recipe: Recipe) -> Stream:
-    """Only the recipe decides, so a package is scored against the pictures it was made from.
+    """Only the recipe sets the filters, so `score` sees the same pictures as `prepare` did.
 
     FFmpeg has already applied the track's rotation.
     """
@@ -48,7 +48,7 @@ def _scaled(stream: Stream, width: int, height: int) -> Stream:
 
 
 def _placed(stream: Stream, recipe: Recipe) -> Stream:
-    """A part of the sphere, with black around it."""
+    """Place a picture of part of the sphere in the whole picture, with black around it."""
     (width, height), (left, top, right, bottom) = recipe.size, recipe.bounds
     (x, part_width), (y, part_height) = _span(left, right, width), _span(top, bottom, height)
     return _scaled(stream, part_width, part_height).filter("pad", width, height, x, y)

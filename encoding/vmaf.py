@@ -15,9 +15,9 @@ from tilecast.errors import RunError
 
 
 def vmaf(source: Pixels, shown: Pixels) -> Floats:
-    """It reads only luma. Shapes: [frames, height, width] twice -> [frames]."""
+    """Each frame's VMAF, from luma alone. Shapes: [frames, height, width] twice -> [frames]."""
     frames, height, width = source.shape
-    # VMAF takes a first frame to be still, so the second goes before it, and is not counted.
+    # VMAF assumes no motion in a first frame. So the second frame also goes first, unscored.
     order = [min(1, frames - 1), *range(frames)]
     stacked = Pictures.blank(len(order), width, 2 * height)
     stacked.luma[:, :height], stacked.luma[:, height:] = shown[order], source[order]

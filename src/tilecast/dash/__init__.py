@@ -1,1 +1,1 @@
-"""The MPD and the package on disk: one model, read and written here only."""
+"""The MPD and the package on disk. Only this folder reads and writes them."""

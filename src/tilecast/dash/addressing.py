@@ -1,6 +1,6 @@
 """When another tool's segments begin, and how they are numbered (ISO/IEC 23009-1, 5.3.9).
 
-A list of *levels* runs from the lowest element up, and a lower one overrides a higher.
+A list of *levels* holds an element and then its ancestors. An earlier one overrides a later one.
 """
 
 import math
@@ -15,18 +15,18 @@ from typing import Any, NamedTuple
 from tilecast.dash.manifest import MAX_SEGMENTS
 from tilecast.dash.mpd import PREFIXES, Element
 
-# How far a segment's edge may lie from its even place, in segments. Packagers round to ticks,
+# How far a segment's edge may be from even spacing, in segments. Packagers round to ticks,
 # milliseconds or frames.
 JITTER = Fraction(1, 10)
 _DURATION = re.compile(r"P(?:0+Y)?(?:0+M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 
 
 class UnplayableError(ValueError):
-    """Valid DASH, perhaps, that this client can't play."""
+    """The manifest may be valid DASH, but this client can't play it."""
 
 
 class _Run(NamedTuple):
-    """Segments of one length, end to end."""
+    """Consecutive segments of the same length."""
 
     segment: int  # the first one's place among those within the period
     number: int
@@ -37,12 +37,12 @@ class _Run(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Segments:
-    """Those within the period. All are of about one length but the last, which may be short."""
+    """The segments in the period. All have about the same length, but the last may be short."""
 
     count: int
     length_s: Fraction  # the mean, without the last
     total_s: Fraction
-    skipped: int  # that end before the period begins
+    skipped: int  # how many segments end before the period begins
     runs: tuple[_Run, ...]
 
     def number_and_tick(self, segment: int) -> tuple[int, int]:
@@ -90,7 +90,7 @@ def segments_of(addressing: Sequence[Element], period: Element, listed: int) -> 
 
 
 def _even_ticks(runs: Sequence[_Run], count: int) -> Fraction:
-    """The length of the even segments that these are played as."""
+    """The one length, in ticks, that these slightly uneven segments are played with."""
     origin, last = runs[0].tick, runs[-1]
     last_start = last.tick + (last.segments - 1) * last.ticks - origin
     even = Fraction(last_start, count - 1) if count > 1 else Fraction(last.ticks)

@@ -6,14 +6,17 @@ from collections.abc import Mapping
 
 QUERY = "CMCD"
 HEADERS = ("CMCD-Object", "CMCD-Request", "CMCD-Session", "CMCD-Status")
-_TOKENS = ("ot", "sf", "st")  # which are not quoted
+_TOKENS = ("ot", "sf", "st")  # keys whose values are not quoted
 _PAIR = re.compile(r'([\w.-]+)(?:=("(?:[^"\\]|\\.)*+"|[^,]*))?')
 
 Value = str | int | float | bool
 
 
 def written(values: Mapping[str, Value]) -> str:
-    """In the order of the alphabet. A true flag is its bare key, and a false one is left out."""
+    """The values as CMCD text, sorted by key.
+
+    A true flag is written as its key alone, and a false flag is left out.
+    """
 
     def pair(key: str, value: Value) -> str:
         return key if value is True else f"{key}={value if key in _TOKENS else json.dumps(value)}"

@@ -26,7 +26,7 @@ from tilecast.sphere.grid import Region
 
 USUAL_FRAME_RATE = 30
 _IDENTIFIER = re.compile(r"\$(?:(RepresentationID|Number|Time|Bandwidth)(?:%0(\d{1,2})d)?)?\$")
-# What has any other EssentialProperty, such as a stream for fast forward, must be passed over.
+# An element with any other EssentialProperty, such as a fast-forward stream, must be ignored.
 _UNDERSTOOD = (SRD, "urn:mpeg:mpegB:cicp:", f"{OMAF}:")
 _WAY_OUT = "Package its video with `tilecast prepare`."
 
@@ -144,13 +144,13 @@ def _ladder(adaptation_set: Element, region: Region, url: str) -> tuple[_Stream,
 
 
 def _named(name: str, ladder: Sequence[_Stream], qualities: int) -> tuple[Representation, ...]:
-    """A tile with fewer qualities than the others repeats its last."""
+    """Name a tile's streams. If it has fewer qualities than the others, its last is repeated."""
     ranks = (min(rank, len(ladder) - 1) for rank in range(qualities))
     return tuple(replace(ladder[rank], id=f"{name}-r{rank}", qp=rank) for rank in ranks)
 
 
 def _stream(element: Element, region: Region, url: str) -> _Stream:
-    levels = [element, *element.iterancestors()]  # a lower one overrides a higher
+    levels = [element, *element.iterancestors()]  # an element overrides its ancestors
     for level in reversed(levels):
         url = urljoin(url, level.findtext("d:BaseURL", "", PREFIXES).strip())
     addressing = [
@@ -187,14 +187,14 @@ def _stream(element: Element, region: Region, url: str) -> _Stream:
     if not 0 < stream.bandwidth_bps < 1e12:
         raise ValueError("a stream's bandwidth is wrong")
     for segment in range(len(stream.listed) or 1):
-        stream.segment_path(segment)  # for its scheme to be checked
+        stream.segment_path(segment)  # this checks the URL's scheme
     template = inherited(addressing, "initialization", "")
     reference = inherited(initializations, "sourceURL", stream.filled(template, 0))
     return replace(stream, initialization=stream.url(reference) if reference else "")
 
 
 def _timeline(streams: Sequence[_Stream]) -> Timeline:
-    """The frame rate is bent a little, if need be, for a segment to hold whole frames."""
+    """The frame rate is adjusted slightly, if needed, so that a segment holds whole frames."""
     length_s = streams[0].segments.length_s
     drifts_s = ((each.segments.length_s - length_s) * each.segments.count for each in streams)
     if max(map(abs, drifts_s)) > JITTER * length_s:

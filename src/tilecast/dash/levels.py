@@ -33,13 +33,16 @@ _H264_PROFILE_FACTORS = {100: 1.25, 244: 4}  # High, and the lossless one, may c
 
 
 def _fitting(limits: Limits, tier: int, level: int, rate_bps: float) -> tuple[int, int]:
-    """Never below the encoder's. The High tier is the last resort, as fewer decoders have it."""
+    """The lowest level that allows the bitrate, but never below the encoder's own level.
+
+    The High tier is the last resort, because fewer decoders support it.
+    """
     allowed = [each for each in limits if each[0] >= tier and each[1] >= level] or [(tier, level)]
     return next((each for each in allowed[:-1] if rate_bps <= limits[each] * 1e6), allowed[-1])
 
 
 def _h264(record: bytes, rate_bps: float) -> tuple[bytes, str]:
-    stated = record[1:4]  # profile, constraints and level, with which the SPS begins too
+    stated = record[1:4]  # profile, constraints and level, which also begin the SPS
     _, level = _fitting(_H264, 0, stated[2], rate_bps / _H264_PROFILE_FACTORS.get(stated[0], 1))
     fitted = stated[:2] + bytes([level])
     return record.replace(stated, fitted, 2), f"avc1.{fitted.hex()}"
@@ -58,12 +61,12 @@ def _hevc(record: bytes, rate_bps: float) -> tuple[bytes, str]:
 
 
 def _escaped(payload: bytes) -> bytes:
-    """As a NAL unit holds it, where nothing may look like a start code."""
+    """The bytes as a NAL unit stores them, escaped so that none look like a start code."""
     return re.sub(rb"\x00\x00(?=[\x00-\x03])", b"\0\0\3", payload)
 
 
 def _av1(record: bytes, rate_bps: float) -> tuple[bytes, str]:
-    """The record stays: it must equal the sequence header, which each media segment repeats."""
+    """The record is not changed, since it must match the sequence header in each media segment."""
     tier, level = _fitting(_AV1, record[2] >> 7, record[1] & 0x1F, rate_bps)
     return record, f"av01.{record[1] >> 5}.{level:02d}{'MH'[tier]}.08"
 

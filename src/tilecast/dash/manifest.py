@@ -1,4 +1,4 @@
-"""What an MPD says: the streams that there are, and where their segments lie."""
+"""What an MPD says: which streams there are, and where their segments are."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -51,7 +51,11 @@ Ladder = tuple[Representation, ...]
 
 @dataclass(frozen=True)
 class Manifest:
-    """A *layer* is one way to fill the picture: tiles at a QP, the whole at a QP, the fallback."""
+    """The streams of one video.
+
+    A *layer* is one way to fill the picture: the tiles at one QP, the whole picture at one QP, or
+    the fallback.
+    """
 
     timeline: Timeline
     grid: Grid

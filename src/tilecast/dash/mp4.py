@@ -1,4 +1,4 @@
-"""The little of fragmented MP4 (ISO/IEC 14496-12) that a packager must read and write."""
+"""The few parts of fragmented MP4 (ISO/IEC 14496-12) that a packager must read and write."""
 
 import struct
 
@@ -23,7 +23,7 @@ def configuration(initialization: bytes) -> tuple[bytes, bytes]:
 
 
 def with_configuration(initialization: bytes, record: bytes, following: bytes) -> bytes:
-    """With another record, and more boxes after it."""
+    """The segment with its decoder configuration replaced, and more boxes added after it."""
     *parents, start = _path_to_configuration(initialization)
     size, kind = _HEADER.unpack_from(initialization, start)
     changed = bytearray(initialization)
@@ -35,11 +35,11 @@ def with_configuration(initialization: bytes, record: bytes, following: bytes) -
 
 
 def spherical_boxes() -> bytes:
-    """One eye's view of the whole sphere, equirectangular (Google's Spherical Video V2)."""
+    """The boxes that mark a mono, equirectangular, whole sphere (Google's Spherical Video V2)."""
     mono = _box(b"st3d", _VERSION_AND_FLAGS + b"\0")
     tool = _box(b"svhd", _VERSION_AND_FLAGS + b"Tilecast\0")
     pose = _box(b"prhd", _VERSION_AND_FLAGS + bytes(12))  # yaw, pitch and roll
-    bounds = _box(b"equi", _VERSION_AND_FLAGS + bytes(16))  # what each edge lacks
+    bounds = _box(b"equi", _VERSION_AND_FLAGS + bytes(16))  # nothing is cropped at any edge
     return mono + _box(b"sv3d", tool + _box(b"proj", pose + bounds))
 
 
@@ -58,7 +58,10 @@ def _find(data: bytes, kind: bytes, offset: int) -> int:
 
 
 def _path_to_configuration(initialization: bytes) -> list[int]:
-    """Where each box on the way starts. FFmpeg puts the configuration first in a sample entry."""
+    """The start of each box on the path to the decoder configuration.
+
+    FFmpeg puts the configuration first in a sample entry.
+    """
     starts, offset = [], 0
     for kind, own_bytes in _TO_SAMPLE_ENTRY.items():
         starts.append(_find(initialization, kind, offset))

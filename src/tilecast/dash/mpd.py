@@ -19,7 +19,7 @@ ROLE = "urn:mpeg:dash:role:2011"
 OMAF = "urn:mpeg:mpegI:omaf:2017"  # ISO/IEC 23090-2
 EQUIRECTANGULAR = "0"  # as OMAF's projection type
 PREFIXES = {"d": NAMESPACE}
-# @qualityRanking is the QP. Being small, the fallback ranks below every full-size stream.
+# @qualityRanking is the QP. The fallback is small, so it ranks below every full-size stream.
 _FALLBACK_RANK = 100
 
 Element = etree._Element
@@ -33,7 +33,7 @@ def write_mpd(manifest: Manifest) -> bytes:
         type="static",
         profiles="urn:mpeg:dash:profile:isoff-live:2011",
         mediaPresentationDuration=f"PT{timeline.duration_s:.6f}S",
-        # Each @bandwidth is that of the largest segment, so one segment in hand is enough.
+        # Each @bandwidth is that of the largest segment, so a buffer of one segment is enough.
         minBufferTime=f"PT{math.ceil(timeline.segment_s * 1000) / 1000}S",
     )
     period = _add(root, "Period", id=0, start="PT0S")
@@ -91,8 +91,11 @@ def _add_adaptation_set(
 
 
 def _mark_as_the_video(adaptation_set: Element) -> None:
-    """A player that knows nothing of SRD takes the main set, or else the first, or any tile."""
-    # Supplemental, since a player must pass over a set with an essential property new to it.
+    """Mark the set that an ordinary player should play.
+
+    A player that does not know SRD takes the main set. Without one, it may take any tile.
+    """
+    # It is supplemental, because a player must ignore a set with an unknown essential property.
     projection = _add(adaptation_set, "SupplementalProperty", schemeIdUri=f"{OMAF}:pf")
     projection.set(f"{{{OMAF}}}projection_type", EQUIRECTANGULAR)
     _add(adaptation_set, "Role", schemeIdUri=ROLE, value="main")
@@ -119,7 +122,7 @@ def _add_template(parent: Element, member: Representation, timeline: Timeline) -
 
 
 def parse_xml(data: bytes, origin: object) -> Element:
-    """No MPD needs a DOCTYPE, which is where entities and other files could be named."""
+    """A DOCTYPE is refused. No MPD needs one, and it could name entities and other files."""
     if len(data) > MAX_MPD_BYTES:
         raise InputError(f"{origin} passes the limit of {MAX_MPD_BYTES >> 20} MiB for a manifest")
     try:
@@ -138,7 +141,7 @@ def is_ours(data: bytes) -> bool:
 
 
 def grid_of(regions: list[Region]) -> Grid | None:
-    """The grid whose rectangles these are, in order, if there is one."""
+    """The grid that consists of these rectangles in this order, if there is one."""
     grid = Grid(
         tuple(sorted({0} | {region.columns.stop for region in regions})),
         tuple(sorted({0} | {region.rows.stop for region in regions})),

@@ -18,7 +18,7 @@ MANIFEST = "manifest.mpd"
 RECIPE = "package.json"
 MAPS = "maps.npz"
 PREVIEW = "preview.jpg"
-PREVIEW_MARK = b"Tilecast preview"  # its comment, which tells it from a user's own picture
+PREVIEW_MARK = b"Tilecast preview"  # a JPEG comment, so that a user's picture is not replaced
 MAX_TABLE_VALUES = 1 << 28
 
 _MEMBER = re.compile(
@@ -29,12 +29,12 @@ _MEMBER = re.compile(
 
 
 def is_package(folder: Path) -> bool:
-    """The MPD is written last, so a package that has one is whole."""
+    """The MPD is written last, so a package that has one is complete."""
     return (folder / MANIFEST).is_file() and (folder / RECIPE).is_file()
 
 
 def locate(folder: Path, name: str) -> Path | None:
-    """The package's file of that name, unless it is absent, a stranger, or a link to one."""
+    """The package's file of that name. None if it is absent, not the package's, or a link."""
     if not _MEMBER.fullmatch(name):
         return None
     path = folder
@@ -46,19 +46,19 @@ def locate(folder: Path, name: str) -> Path | None:
 
 @dataclass(frozen=True)
 class Presentation:
-    """What any tool's manifest describes."""
+    """A video as a manifest describes it, whichever tool wrote the manifest."""
 
     manifest: Manifest
 
     @property
     def start_s(self) -> float:
-        """Where in its source it starts."""
+        """The time in the source video at which it starts."""
         return 0.0
 
 
 @dataclass(frozen=True)
 class Package(Presentation):
-    """One of Tilecast's own, with the tables that measure it."""
+    """A package that Tilecast made, which has tables of sizes and errors."""
 
     recipe: Recipe
 
@@ -90,7 +90,7 @@ class Package(Presentation):
 
 
 class PackageFiles(ABC):
-    """A package, wherever its files are."""
+    """Access to a package's files, on disk or on a server."""
 
     package: Presentation
     name: str  # safe to print and to store
@@ -134,7 +134,7 @@ class PackageFolder(PackageFiles):
 
 
 class ManifestFile(PackageFiles):
-    """Another tool's MPD on disk. Nothing that it names is opened: it plays on declared sizes."""
+    """Another tool's MPD on disk. It plays with its declared sizes, and no media is opened."""
 
     has_media = False
 

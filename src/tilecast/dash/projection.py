@@ -1,7 +1,7 @@
-"""What another tool's MPD says of how its picture lies on the sphere (OMAF, ISO/IEC 23090-2).
+"""What another tool's MPD says about its projection (OMAF, ISO/IEC 23090-2).
 
-The client plays one layout: one view of the whole sphere, equirectangular. A statement of any
-other is refused, whether it is essential or supplemental, since the picture is the same in both.
+The client plays only one equirectangular view of the whole sphere. Any other layout is refused,
+whether its descriptor is essential or supplemental, because the picture is the same either way.
 """
 
 import re
@@ -33,7 +33,10 @@ _COVERAGE_TOLERANCE_DEG = 1  # packagers round, some of them to whole degrees
 
 
 def require_whole_mono_erp(root: Element, placed: Sequence[Placed], picture: Region) -> None:
-    """Each level counts, and so does a set that joins the tiles. Other sets are other videos."""
+    """Check the MPD, the period, the placed sets, and any set that joins the tiles.
+
+    Other adaptation sets are other videos, so they are not checked.
+    """
     parts = "d:Period/d:Preselection | d:Period/d:AdaptationSet[d:Representation/@dependencyId]"
     regions = {each.adaptation_set: each.region for each in placed}
     joining = cast(list[Element], root.xpath(parts, namespaces=PREFIXES))
@@ -73,7 +76,7 @@ def _require_mono_erp(elements: list[Element]) -> None:
 
 
 def _require_coverage(elements: list[Element], region: Region, picture: Region) -> None:
-    """A content coverage among `elements` must be where SRD puts `region` on a whole sphere."""
+    """Any content coverage in `elements` must match where SRD puts `region` on the sphere."""
     width_deg, height_deg = 360 * region.width / picture.width, 180 * region.height / picture.height
     placed_deg = (
         180 - 360 * region.x / picture.width - width_deg / 2,  # azimuth grows to the left
@@ -115,5 +118,5 @@ def _described(coverage_deg: tuple[float, ...]) -> str:
 
 
 def _attributes(element: Element) -> dict[str, str]:
-    """By their local names, since packagers differ on which of OMAF's have its prefix."""
+    """The attributes without namespaces, since packagers differ on which have OMAF's prefix."""
     return {str(name).rpartition("}")[2]: str(value) for name, value in element.items()}

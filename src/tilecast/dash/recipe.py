@@ -1,4 +1,4 @@
-"""`package.json`: how a package was made, and so what it holds and under which names."""
+"""`package.json`: how a package was made. The names of its files follow from that."""
 
 import hashlib
 import math
@@ -24,7 +24,7 @@ Bounds = tuple[float, float, float, float]  # the shares missing at the left, to
 AHEAD: Angles = (0.0, 0.0, 0.0)
 WHOLE_SPHERE: Bounds = (0.0, 0.0, 0.0, 0.0)
 
-# How a source that needs nothing done to it is read. A package without these fields was read so.
+# The values for a source that needs no conversion. Older packages lack these fields, and use them.
 PLAIN_READING = {
     "track": 0,
     "eye_is_turned": False,
@@ -63,9 +63,9 @@ class Recipe(Document):
     front_deg: Angles = AHEAD  # the direction in the source that is the package's centre
 
     def named(self) -> "Recipe":
-        """Name the media folder after all that decides its bytes, so that caches may keep them."""
+        """Name the media folder by a hash of all that affects its bytes, so caches stay valid."""
         plain = {name for name, value in PLAIN_READING.items() if getattr(self, name) == value}
-        # `encoder` tells the codec.
+        # The codec is left out, because `encoder` implies it.
         decisive = self.model_dump_json(exclude={"media", "source_name", "codec", *plain})
         digest = hashlib.sha256(decisive.encode()).hexdigest()
         return self.model_validate(self.model_dump() | {"media": f"media-{digest[:8]}"})
@@ -107,7 +107,7 @@ class Recipe(Document):
         return f"{self.media}/{streams}.npz"
 
     def planned(self) -> Manifest:
-        """The package's streams, without what only encoding tells: codecs and bandwidths."""
+        """The package's streams before encoding, so without their codecs and bandwidths."""
 
         def stream(name: str, region: Region, size: tuple[int, int], qp: int) -> Representation:
             initialization = f"{self.media}/init-{size[0]}x{size[1]}.mp4"

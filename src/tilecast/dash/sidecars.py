@@ -1,4 +1,4 @@
-"""The tables that lie beside the media, as NumPy `.npz` archives."""
+"""The tables that are stored beside the media, as NumPy `.npz` archives."""
 
 import math
 import zlib
@@ -20,14 +20,14 @@ from tilecast.errors import InputError
 _LEAST_MSE = 1e-3
 _MSE_STEP = np.log(255**2 / _LEAST_MSE) / 254
 _MSE_OF_CODE = np.append(0, _LEAST_MSE * np.exp(np.arange(255) * _MSE_STEP)).astype(np.float32)
-# A pattern only shares out the blocks on the viewport's edge, so steps of 0.75 dB are enough.
+# A pattern matters only for blocks on the viewport's edge, so steps of 0.75 dB are enough.
 _PATTERN_STEPS_PER_OCTAVE = 4
 _LEAST_PATTERN = 2**-7
 
 
 @dataclass(frozen=True, slots=True)
 class Rates:
-    """What a policy may know of each choice. Shapes: [segments, regions, QPs]."""
+    """The size and distortion of each choice, for policies. Shapes: [segments, regions, QPs]."""
 
     size_bytes: Ints
     mse: Floats  # of luma, unweighted (HSMF-Net, Eq. 8)
@@ -45,14 +45,14 @@ class Rates:
 
 @dataclass(frozen=True, slots=True)
 class FallbackRates:
-    """The same of the fallback, which stands in for any tile that is missing."""
+    """The size and distortion of the fallback, which is shown where a tile is missing."""
 
     size_bytes: Ints  # [segments]
     mse: Floats  # [segments, tiles]
 
     @classmethod
     def gather(cls, recipe: Recipe, manifest: Manifest, read: Callable[[str], bytes]) -> Self:
-        """From a package's media and error tables."""
+        """Compute the table from a package's media and error tables."""
         sizes, mse = [], []
         (rows, columns), (down, across) = recipe.grid, recipe.blocks_per_tile
         for segment in range(recipe.timeline.segments):
@@ -76,7 +76,7 @@ class FallbackRates:
 
 @dataclass(frozen=True, slots=True)
 class Errors:
-    """One segment's errors: by frame in blocks, and over the whole segment in finer cells."""
+    """One segment's errors: in blocks for each frame, and in finer cells for the whole segment."""
 
     block_mse: Floats  # [layers, frames, block rows, block columns], weighted for the sphere
     pattern: Floats  # [layers, cell rows, cell columns]: a cell's MSE over that of its block
@@ -116,7 +116,7 @@ class Errors:
         return cls(block_mse, np.exp(pattern, out=pattern), stream_mse)
 
     def _dither(self) -> Floats:
-        """Each block rounds on its own scale, or a flat picture's blocks would all err alike."""
+        """Each block's rounding offset. Without it, a flat picture's blocks all round one way."""
         rows, columns = self.block_mse.shape[-2:]
         golden_ratio = (1 + 5**0.5) / 2
         offsets = np.arange(rows * columns) * golden_ratio % 1 - 0.5
@@ -125,7 +125,7 @@ class Errors:
 
 @dataclass(frozen=True, slots=True)
 class Maps:
-    """What may draw the eye, ten times a second. Shapes: [times, rows, columns] over the sphere."""
+    """Saliency and motion maps of the sphere, ten a second. Shapes: [times, rows, columns]."""
 
     RATE: ClassVar[int] = 10
     SHAPE: ClassVar[tuple[int, int]] = (32, 64)
@@ -133,7 +133,7 @@ class Maps:
     saliency: Pixels
     motion: Pixels
     saliency_source: str
-    start_s: float = 0.0  # the time of the first, on the clock of whoever reads them
+    start_s: float = 0.0  # the time of the first map, on the reader's clock
 
     @classmethod
     def count(cls, duration_s: float) -> int:
@@ -166,7 +166,7 @@ def _pack(**arrays: Any) -> bytes:
 
 def _unpack(data: bytes, name: str, shape: tuple[int, ...], origin: object) -> NDArray[Any]:
     try:
-        # Its header first, since a few bytes could otherwise unpack to gigabytes.
+        # The header is checked first, because a few bytes could unpack to gigabytes.
         with ZipFile(BytesIO(data)) as archive, archive.open(f"{name}.npy") as member:
             np.lib.format.read_magic(member)
             found, _, kind = np.lib.format.read_array_header_1_0(member)

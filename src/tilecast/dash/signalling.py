@@ -1,7 +1,7 @@
 """What a stream's initialisation segment tells a player: its level, and whether it is a sphere.
 
-The encoder's own initialisation segments stay as they are, under their own names. A resumed
-`prepare` checks new segments against them, and a cache may hold them for good.
+The encoder's own initialisation segments are kept unchanged, under their own names. A resumed
+`prepare` checks new segments against them, and a cache may keep them for ever.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from tilecast.dash.manifest import Manifest, Representation
 
 
 def signalled_path(manifest: Manifest, stream: Representation) -> str:
-    """A tile never shares with a whole picture of its size, since only one is a sphere."""
+    """A tile and a whole picture of the same size get different files, as only one is a sphere."""
     kind = "whole" if stream.region == manifest.grid.picture else "tile"
     name = f"init-{kind}-{stream.size[0]}x{stream.size[1]}.mp4"
     return str(PurePosixPath(stream.initialization).with_name(name))
@@ -24,7 +24,7 @@ def signalled_path(manifest: Manifest, stream: Representation) -> str:
 def signalled(
     manifest: Manifest, read: Callable[[str], bytes]
 ) -> tuple[Manifest, dict[str, bytes]]:
-    """From streams whose bandwidths are known: the manifest for players, and its new files."""
+    """The manifest for players, and its new initialisation files. Bandwidths must be known."""
     sharing = defaultdict(list)
     for each in manifest:
         sharing[signalled_path(manifest, each)].append(each)

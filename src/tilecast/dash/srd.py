@@ -31,7 +31,7 @@ def placed_sets(adaptation_sets: Iterable[Element]) -> Iterator[Placed]:
 
 
 def in_one_unit(placed: list[Placed]) -> tuple[list[Placed], Region]:
-    """And the picture. Each SRD may count in units of its own."""
+    """The regions and the whole picture in one common unit. Each SRD may use its own unit."""
     extent = max(p.region.columns.stop for p in placed), max(p.region.rows.stop for p in placed)
     totals = [each.total for each in placed if each.total] or [extent]
     width, height = (math.lcm(*sides) for sides in zip(*totals, strict=True))
@@ -47,7 +47,7 @@ def in_one_unit(placed: list[Placed]) -> tuple[list[Placed], Region]:
 
 
 def tiling_of(placed: list[Placed], picture: Region) -> tuple[Grid, list[int]]:
-    """The grid, and which set each tile is. Of several spatial sets, the finest grid is played."""
+    """The grid, and each tile's adaptation set. Of several spatial sets, the finest is played."""
     areas = [n for n, each in enumerate(placed) if each.region.width and each.region.height]
     parts = [n for n in areas if placed[n].region != picture] or areas[:1]
     parts.sort(key=lambda n: (placed[n].region.y, placed[n].region.x))

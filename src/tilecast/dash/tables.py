@@ -1,4 +1,4 @@
-"""The sizes and distortions that a player can know: measured in our packages, or else declared."""
+"""The sizes and distortions that a player knows. Ours are measured, and others' are declared."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Documents = dict[str, bytes | None]
 
 
 class Tables(ABC):
-    """Each method adds the files that it reads to `documents`, so that the link is charged."""
+    """Each method adds the files that it reads to `documents`, so the link is charged for them."""
 
     recipe: Recipe | None = None  # only our own packages have one, and can be scored
 
@@ -35,7 +35,7 @@ def tables_of(files: PackageFiles) -> Tables:
 
 
 def declared_rates(ladders: Sequence[Ladder], timeline: Timeline) -> Rates:
-    """Distortion is taken to fall in proportion to the bits, from 1 at each tile's best."""
+    """Distortion is assumed inversely proportional to size, and is 1 at a tile's best quality."""
     rates_bps = np.array([[each.bandwidth_bps for each in ladder] for ladder in ladders], float)
     lengths_s = np.array(list(map(timeline.length_s, range(timeline.segments))))
     size_bytes = np.ceil(lengths_s[:, None, None] * rates_bps / 8).astype(np.int64)
@@ -53,7 +53,7 @@ class _Measured(Tables):
         return self._package.rates(tiling, self._files.read(path))
 
     def fallback(self, rates: Rates, documents: Documents) -> FallbackRates:
-        """A package need not have this table, since its other files hold all that is in it."""
+        """If the package lacks this table, it is computed from the package's other files."""
         documents[path := self.recipe.rates_path("fallback")] = None
         if (data := self._files.optional(path)) is None:
             gathered = FallbackRates.gather(self.recipe, self._package.manifest, self._files.read)

@@ -1,4 +1,4 @@
-"""How a video's frames fall into segments."""
+"""How a video's frames are divided into segments."""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -40,7 +40,7 @@ class PackageWriter:
         self._recipe = recipe
 
     def missing_segments(self) -> list[int]:
-        """Those to encode: any with a file that is absent, empty or not of its recorded size."""
+        """The segments to encode: those with a file that is absent, empty or of the wrong size."""
         streams, recorded = list(self._recipe.planned()), self._recorded_sizes()
 
         def is_whole(segment: int) -> bool:
@@ -53,11 +53,11 @@ class PackageWriter:
 
         missing = [s for s in range(self._recipe.timeline.segments) if not is_whole(s)]
         if not missing and not all(self._size(each.initialization) for each in streams):
-            return [0]  # any segment brings them all
+            return [0]  # encoding any segment writes all the initialisation files
         return missing
 
     def is_finished(self) -> bool:
-        """Whether all that `finish` writes is there."""
+        """Whether every file that `finish` writes exists."""
         try:
             manifest = PackageFolder(self._folder).package.manifest
         except InputError:
@@ -72,7 +72,7 @@ class PackageWriter:
     def add(self, encoded: EncodedSegment) -> None:
         target = self._folder / self._recipe.segment_folder(encoded.segment)
         partial = target.with_name(target.name + PARTIAL)
-        remove([self._folder / MANIFEST, partial, target])  # it is not whole until `finish`
+        remove([self._folder / MANIFEST, partial, target])  # incomplete until `finish`
         partial.mkdir(parents=True)
         for name, data in encoded.initializations.items():
             path = self._folder / name
@@ -97,7 +97,7 @@ class PackageWriter:
         publish(self._folder / MAPS, maps.to_bytes())
 
     def finish(self) -> None:
-        """Gather the sizes and distortions, and write the MPD, which marks the package as whole."""
+        """Gather the sizes and distortions, and write the MPD, which marks the package complete."""
         planned, timeline = self._recipe.planned(), self._recipe.timeline
         streams = list(planned)
         column = {each.id: index for index, each in enumerate(streams)}
@@ -126,7 +126,7 @@ class PackageWriter:
         publish(self._folder / MANIFEST, write_mpd(manifest))
 
     def _recorded_sizes(self) -> dict[str, Ints]:
-        """Each stream's size in each segment, as far as a finished run left its tables."""
+        """Each stream's size in each segment, from any tables that an earlier run wrote."""
         recipe, planned = self._recipe, self._recipe.planned()
         sizes: dict[str, Ints] = {}
         for tiling in ("tiles", "whole"):
@@ -169,7 +169,7 @@ def _claim(folder: Path, recipe: Recipe, overwrite: bool) -> None:
             raise InputError(f"{picture} is not Tilecast's preview. Move it out of the package.")
         if not overwrite:
             return
-        # An unfinished package of the same recipe is what an interrupted overwrite leaves.
+        # An interrupted overwrite leaves an unfinished package with the same recipe.
         resumes = is_same and not is_package(folder)
         remove([folder / MANIFEST, folder / MAPS, picture])
         if not resumes:

@@ -1,1 +1,1 @@
-"""What Tilecast's HTML pages share: a layout, and a map of the sphere to scrub through."""
+"""What Tilecast's HTML pages share: a layout, and a map of the sphere with a time slider."""

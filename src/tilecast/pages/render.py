@@ -1,4 +1,4 @@
-"""Filling in a page. Every value is escaped, and the page loads nothing."""
+"""Renders a page from its template. Every value is escaped, and the page loads no other file."""
 
 from pathlib import Path
 

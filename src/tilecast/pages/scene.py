@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 
 
 class Tiles(TypedDict):
-    """The tiles, from a step on."""
+    """How the tiles look, from one time step until the next change."""
 
     step: int
     labels: list[str]

@@ -1,8 +1,8 @@
 """The error of each small part of a picture, measured once, so that a WS-PSNR is a weighted sum.
 
-Tiles divide into blocks, and blocks into cells. The table has each block's error in each frame,
-and how that error lies among the block's cells on average over the segment. The pattern matters
-only for blocks that the viewport's edge cuts, and saves storing every cell of every frame.
+Tiles divide into blocks, and blocks into cells. The table has each block's error in each frame. It
+also has a *pattern*: how that error is spread over the block's cells, on average over the segment.
+The pattern matters only for blocks on the viewport's edge, so it is not stored for each frame.
 """
 
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ def _means(values: Floats, edges: Ints, axis: int) -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class ViewedErrors:
-    """One segment's table, reduced to what one viewer looked at. It holds for any network."""
+    """One segment's table, reduced to what one viewer looked at. It is the same on any network."""
 
     in_view: Floats  # [frames, tiles]: each tile's share of the viewport
     error: Floats  # [frames, tiles, layers]: its part of the viewport's weighted MSE
@@ -109,9 +109,10 @@ class ViewedErrors:
         return cls(seen.T.copy() / total, error.swapaxes(0, 1).copy() / total[..., None])
 
     def quality_db(self, shown_layers: Ints) -> tuple[Floats, Floats]:
-        """Each frame's WS-PSNR, and the deviation of its tiles' own, by their shares of the view.
+        """Each frame's WS-PSNR, and the standard deviation of its tiles' WS-PSNR.
 
-        Shapes: [frames, tiles] -> [frames] twice.
+        The tiles are weighted by their shares of the view. Shapes: [frames, tiles] -> [frames]
+        twice.
         """
         places = np.arange(0, self.error.size, self.error.shape[2]).reshape(self.in_view.shape)
         errors = self.error.take(places + shown_layers)

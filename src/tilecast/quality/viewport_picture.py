@@ -42,7 +42,7 @@ def _even(pixels: float) -> int:
 
 
 def ssim(source: Pixels, shown: Pixels) -> float:
-    """With the window and constants of Wang et al. 2004."""
+    """SSIM with the window and constants of Wang et al. 2004."""
     from skimage.metrics import structural_similarity  # slow to load
 
     pair = source.astype(np.float32), shown.astype(np.float32)

@@ -7,7 +7,7 @@ from tilecast.sphere.orientation import latitude_rad
 from tilecast.sphere.viewport import Viewport
 
 PEAK = 255
-CAP_DB = 60.0  # a black frame has no error, and one infinity would be the whole mean
+CAP_DB = 60.0  # a black frame has no error, and its infinite score would make the mean infinite
 
 
 def row_weights(height: int) -> Floats:

@@ -24,7 +24,7 @@ def tile_weights(in_view: Bools) -> Floats:
 def objective(weights: Floats, distortion: Floats, nu: float) -> float:
     """Eq. 11 to 13: the weighted distortion, plus ν times its spread among the tiles.
 
-    In plain loops, since the fast solver compiles it.
+    It is written as plain loops, because the fast solver compiles it.
     """
     mean = spread = 0.0
     for tile in range(len(weights)):
@@ -53,7 +53,7 @@ class Allocation:
 
 
 def greedy(problem: Allocation) -> Ints:
-    """From the smallest choices, keep taking the upgrade that removes most of Λ for each byte."""
+    """Start from the smallest choices, and keep taking the upgrade that most lowers Λ per byte."""
     qualities = np.empty(len(problem.weights), np.int64)
     weighted = problem.weights[:, None] * problem.distortion
     relax(weighted, np.array(problem.size_bytes, np.int64), float(problem.budget_bytes), qualities)

@@ -10,14 +10,18 @@ NOTHING = -1
 
 @compiled()
 def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Ints, Floats, float]:
-    """At most one option of each item, for the most gain. All that is due by a deadline must fit
-    in its room, but a required item gets its last option whether that fits or not.
+    """Choose at most one option of each item, for the highest total gain.
 
-    Steps along each item's convex hull are taken by gain for cost. As the deadlines nest, that is
-    optimal but for the last step at each.
+    The cost of everything that is due by a deadline must fit in that deadline's `room`. A required
+    item gets at least its last option, even if that does not fit.
 
-    Shapes: [deadlines, items, options] twice, [deadlines], [deadlines, items]. Gives each item's
-    option, its gain for cost, and the price: that of the best step for which there was no room.
+    Upgrades along each item's convex hull are taken in order of gain per cost. Each deadline
+    includes the earlier ones, so this is optimal except for the last upgrade at each deadline.
+
+    Returns each item's option, that option's gain per cost, and the *price*: the gain per cost of
+    the best upgrade that did not fit.
+
+    Shapes: [deadlines, items, options] twice, [deadlines], [deadlines, items].
     """
     deadlines, items, options = gain.shape
     chosen, left = np.full((deadlines, items), NOTHING), room.copy()
@@ -61,7 +65,7 @@ def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Int
                 left[later] -= more
             chosen[due, item], worth[due, item] = to, gain[due, item, to] / cost[due, item, to]
         elif more > left[-1] and left[-1] < room[-1] / 2:
-            # What is left over serves the next plan better than any lesser step would.
+            # The remaining room is worth more to the next plan than to a poorer upgrade now.
             return chosen, worth, max(price, -slopes[step])
         else:
             price = max(price, -slopes[step])

@@ -1,8 +1,8 @@
-"""A fast solver of the paper's allocation.
+"""A fast solver for HSMF-Net's allocation.
 
-For a fixed mean Λ, and fixed shares of the weight above and below it, the objective is a sum over
-tiles: a knapsack. That is solved, Λ is moved to its answer's, and so on. Every candidate is judged
-by the exact objective.
+Fix the mean Λ, and the shares of the weight above and below it. The objective is then a sum over
+tiles, which is a knapsack problem. The solver solves that, sets Λ to the answer's mean, and
+repeats. It judges every candidate by the exact objective.
 """
 
 import numpy as np
@@ -67,7 +67,7 @@ def _separated(weights: Floats, distortion: Floats, nu: float, mean: float, tilt
 def _judge(
     weights: Floats, distortion: Floats, nu: float, qualities: Ints
 ) -> tuple[float, float, float]:
-    """The objective, the mean, and the tilt: the weight above the mean less that below."""
+    """The objective, the mean, and the *tilt*: the weight above the mean minus the weight below."""
     chosen, mean, tilt = np.empty(len(weights)), 0.0, 0.0
     for tile in range(len(weights)):
         chosen[tile] = distortion[tile, qualities[tile]]

@@ -38,7 +38,7 @@ class Limits:
 def solve(problem: Allocation, limits: Limits = Limits()) -> Ints:
     """Each tile's quality: the best found within the limits, or the lowest if nothing fits."""
     tiles, qualities = problem.size_bytes.shape
-    # A start that fits means that there is an answer, and a fair one, whichever limit is reached.
+    # Starting from an answer that fits guarantees a fair result, whichever limit stops the search.
     start = greedy(problem)
     if not problem.fits(start):
         return np.full(tiles, qualities - 1)
@@ -50,13 +50,13 @@ def solve(problem: Allocation, limits: Limits = Limits()) -> Ints:
 
 
 def _model(problem: Allocation, start: Ints) -> Any:
-    """As each tile picks one quality, Ξ needs one variable a tile, and no quadratic term.
+    """Each tile picks one quality, so Ξ needs one variable for each tile and no quadratic term.
 
-    Weighted deviations from their own mean cancel, so Ξ is twice those above it.
+    The weighted deviations from the mean sum to 0, so Ξ is twice the sum of the positive ones.
     """
     tiles, qualities = map(range, problem.size_bytes.shape)
     weights, sizes = problem.weights.tolist(), problem.size_bytes.tolist()
-    # On a scale where the cost is about 1, which suits the solver's absolute tolerances.
+    # The cost is scaled to about 1, which suits the solver's absolute tolerances.
     distortion = problem.distortion / (problem.cost(start) or 1)
     at_start = distortion[tiles, start]
     mean_at_start = float(problem.weights @ at_start)
@@ -110,7 +110,7 @@ def _improve(model: Any, limits: Limits) -> None:
     solution.col_value = [x.value for x in form.columns]
     highs.setSolution(solution)
     if highs.run() == highspy.HighsStatus.kError:
-        # It refuses one thread if other code has solved with more, until its pool is reset.
+        # If other code has used more threads, HiGHS refuses one thread until its pool is reset.
         highspy.Highs.resetGlobalScheduler(True)
         if highs.run() == highspy.HighsStatus.kError:
             raise RunError(f"HiGHS failed: {highs.modelStatusToString(highs.getModelStatus())}")

@@ -10,7 +10,7 @@ MOST_STATES = 512
 
 @compiled()
 def relax(cost: Floats, size: Ints, budget: float, chosen: Ints) -> float:
-    """Fill in a greedy answer, and give the price of a byte in the linear relaxation.
+    """Write a greedy answer into `chosen`, and return a byte's price in the linear relaxation.
 
     Shapes: [items, options] twice, [items].
     """
@@ -41,12 +41,13 @@ def relax(cost: Floats, size: Ints, budget: float, chosen: Ints) -> float:
 
 @compiled()
 def near_best(cost: Floats, size: Ints, budget: float, slack: float, most: int) -> Ints:
-    """The greedy answer, then up to `most` that are within `slack` of the best, cheapest first.
+    """The greedy answer, then up to `most` answers within `slack` of the best, cheapest first.
 
-    An option's *regret* is its cost and its priced size, over the least such of its item. An answer
-    costs the relaxation's bound, plus its regrets, plus its unspent bytes at that price. So few
-    options can be in a good one. They are searched by dynamic programming over sizes, from the
-    items that are cheapest to change.
+    An option's priced cost is its cost plus its size times the price of a byte. Its *regret* is how
+    far that exceeds the lowest priced cost of its item. An answer costs the relaxation's bound,
+    plus its regrets, plus the price of its unspent bytes. So a good answer can only hold options
+    with little regret. Dynamic programming over sizes searches those, starting with the items that
+    are cheapest to change.
     """
     items, options = cost.shape
     greedy, base = np.empty(items, np.int64), np.empty(items, np.int64)
@@ -66,8 +67,8 @@ def near_best(cost: Floats, size: Ints, budget: float, slack: float, most: int) 
         spare -= size[item, base[item]]
         to_beat += regret[item, greedy[item]] - price * size[item, greedy[item]]
 
-    # A state is its unspent bytes, its regret and its last change, most unspent first. Of three
-    # lists, one is as it was before this item, one has some of its options, and one is being made.
+    # A state holds unspent bytes, regret and the last change. Each list has the most unspent first.
+    # The three lists hold the states before this item, with its options so far, and with the next.
     states, changes = (
         np.empty((3, MOST_STATES, 3)),
         np.empty((cost.size * MOST_STATES, 3), np.int32),

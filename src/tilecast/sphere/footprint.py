@@ -11,7 +11,7 @@ from tilecast.arrays import Floats
 from tilecast.jit import compiled
 
 SIDES = 4
-_SLIVER = 1e-12  # of the picture's width: rounding, where two hidden arcs meet
+_SLIVER = 1e-12  # of the picture's width; a narrower span is a rounding error
 
 
 @compiled(nogil=True)
@@ -38,7 +38,7 @@ def spans(sides: Floats, latitudes_rad: Floats) -> Floats:
                     hidden[place, 0], hidden[place, 1] = hidden[place - 1, 0], hidden[place - 1, 1]
                     place -= 1
                 hidden[place, 0], hidden[place, 1] = start, start + 1 - 2 * half_shown
-                shown_from = max(shown_from, hidden[place, 1] - 1)  # an arc that passes the seam
+                shown_from = max(shown_from, hidden[place, 1] - 1)  # an arc that crosses the seam
             for span in range(SIDES + 1):
                 shown_to = hidden[span, 0] if span < SIDES else 1.0
                 found[pose, line, span, 0] = min(shown_from, 1.0)
@@ -62,7 +62,7 @@ def coverage(shown: Floats, line_areas: Floats, edges: Floats) -> Floats:
                 start, end = shown[pose, line, span, 0], shown[pose, line, span, 1]
                 if end - start <= _SLIVER:
                     continue
-                column = min(int(start * columns), columns - 1)  # a guess, as columns are near even
+                column = min(int(start * columns), columns - 1)  # a guess: columns are nearly equal
                 while edges[column] > start:
                     column -= 1
                 while column < columns and edges[column] < end:

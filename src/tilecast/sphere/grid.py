@@ -34,7 +34,7 @@ class Grid:
 
     @classmethod
     def even(cls, rows: int, columns: int, width: int, height: int) -> Self:
-        """Tiles as equal as 4:2:0 allows: each edge falls on an even pixel."""
+        """Tiles of nearly equal size. Each edge is on an even pixel, as 4:2:0 requires."""
         return cls(
             tuple(2 * (width // 2 * i // columns) for i in range(columns + 1)),
             tuple(2 * (height // 2 * i // rows) for i in range(rows + 1)),
@@ -69,7 +69,7 @@ class Grid:
         return Grid(cut(self.x_edges, columns), cut(self.y_edges, rows))
 
     def within(self, region: Region) -> tuple[slice, slice]:
-        """The rows and columns that make up a region, whose sides lie on this grid's edges."""
+        """The rows and columns that make up a region. Its sides must lie on this grid's edges."""
         return (
             slice(self.y_edges.index(region.rows.start), self.y_edges.index(region.rows.stop)),
             slice(

@@ -17,7 +17,7 @@ def to_rotation(angles_rad: Floats) -> Rotation:
 
 
 def to_angles(rotation: Rotation) -> Floats:
-    # Straight up or down, yaw and roll are one turn; any split of it is the same orientation.
+    # Looking straight up or down, yaw and roll turn about one axis, so any split is right.
     return rotation.as_euler("ZYX", suppress_warnings=True)
 
 

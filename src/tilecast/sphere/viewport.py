@@ -10,7 +10,7 @@ from tilecast.sphere.orientation import latitude_rad, to_rotation
 
 # Coverage is exact along a line of latitude, and sampled on about this many such lines.
 COVERAGE_LINES = 256
-SCREEN_MARKS = 20  # an overlap is sampled on this many points each way
+SCREEN_MARKS = 20  # an overlap is sampled on this many points across, and as many down
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Viewport:
     height_deg: float = 100
 
     def widened(self, margin_deg: float) -> "Viewport":
-        """On each side, as far as a flat picture can be."""
+        """The viewport with a margin on each side. A flat picture must stay below 180°."""
         sides_deg = self.width_deg, self.height_deg
         return Viewport(*(min(side + 2 * margin_deg, 179) for side in sides_deg))
 
@@ -65,7 +65,7 @@ class Viewport:
     def contains(
         self, angles_rad: Floats, offsets: Floats, depth: float, radii: Floats | float = 0
     ) -> Bools:
-        """Whether each ball reaches past every face of the frustum, cut off at a depth.
+        """Whether each ball is at least partly inside every face of a frustum of limited depth.
 
         Shapes: [..., 3], [..., balls, 3] from the eye -> [..., balls].
         """
