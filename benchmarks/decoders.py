@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 
 import tilecast
 from common import print_header, print_row
-from tilecast.client.headset import Headset
+from tilecast.client.headset.costs import Headset
 from tilecast.client.metrics.run_folder import opened_run
 
 REPEATS = 3

@@ -11,7 +11,7 @@ from tilecast.client.abr.adapter import PolicyAdapter
 from tilecast.client.abr.interface import Policy, Scheduler
 from tilecast.client.abr.monolithic import Monolithic
 from tilecast.client.abr.registry import make_policy, make_rule, unused_settings
-from tilecast.client.headset import UNLIMITED, Capacity, Headset
+from tilecast.client.headset.costs import UNLIMITED, Capacity, Headset
 from tilecast.client.metrics.recorder import Recorder
 from tilecast.client.metrics.scorer import Scorer
 from tilecast.client.player.index import SegmentIndex

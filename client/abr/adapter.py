@@ -9,7 +9,7 @@ from tilecast.client.abr.interface import Choice, Policy, Scheduler, Situation, 
 from tilecast.client.abr.rules.interface import LOOKAHEAD, Conditions, RateRule
 from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.outlook import Budget, Outlook, Plan
-from tilecast.client.player.playback import INSTANT_S
+from tilecast.dash.timeline import INSTANT_S
 from tilecast.errors import RunError
 from tilecast.network.connections import Totals, flow_time_s
 

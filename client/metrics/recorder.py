@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilecast.client.headset import UNLIMITED, Headset
+from tilecast.client.headset.costs import UNLIMITED, Headset
 from tilecast.client.metrics.results import Run, SegmentResult, Summary
 from tilecast.client.metrics.run_folder import RunWriter
 from tilecast.client.metrics.scorer import Scorer, Seen, on_screen
@@ -88,9 +88,9 @@ class Recorder:
             for each in requests
             if each.media
         )
-        self._peak_decoders = max(self._peak_decoders, played.peak_decoders)
-        self._peak_decode_s = max(self._peak_decode_s, played.decode_s)
-        self._peak_picture_bytes = max(self._peak_picture_bytes, played.peak_picture_bytes)
+        self._peak_decoders = max(self._peak_decoders, played.decoding.peak_decoders)
+        self._peak_decode_s = max(self._peak_decode_s, played.decoding.work_s)
+        self._peak_picture_bytes = max(self._peak_picture_bytes, played.decoding.peak_picture_bytes)
         self._wall_s = round(time.perf_counter() - self.started_s, 3)
         if self.tracer:
             self.tracer.played(played, result, self._timeline)

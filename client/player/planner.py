@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilecast.client.player.outlook import Outlook, Plan
-from tilecast.client.player.playback import INSTANT_S, Playback
+from tilecast.client.player.playback import Playback
 from tilecast.client.player.requests import Request, Requests
+from tilecast.dash.timeline import INSTANT_S
 from tilecast.predictors.cache import PredictionCache
 
 SLACK_S = 0.01  # a request is sent this much before the link would fall idle

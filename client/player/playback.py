@@ -2,9 +2,7 @@
 
 import math
 
-from tilecast.dash.timeline import Timeline
-
-INSTANT_S = 1e-9  # times that differ by rounding alone are the same
+from tilecast.dash.timeline import INSTANT_S, Timeline
 
 
 class Playback:

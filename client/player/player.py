@@ -4,22 +4,24 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tilecast.client.headset import Capacity, Headset
+from tilecast.client.headset.costs import Capacity, Headset
 from tilecast.client.player.buffer import Buffer
-from tilecast.client.player.decoders import Decoders, Shown
+from tilecast.client.player.decoders import Decoders, Decoding
 from tilecast.client.player.fallback import FallbackPrefetch
-from tilecast.client.player.index import SegmentIndex
+from tilecast.client.player.index import Media, SegmentIndex
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.client.player.planner import Decision, Planner
-from tilecast.client.player.playback import INSTANT_S, Playback
+from tilecast.client.player.playback import Playback
 from tilecast.client.player.recovery import Recovery
 from tilecast.client.player.requests import Request, Requests
 from tilecast.client.player.throughput import ThroughputEstimator
 from tilecast.dash.package import MANIFEST
 from tilecast.dash.tables import Documents
+from tilecast.dash.timeline import INSTANT_S
 from tilecast.network.connections import Connections
 from tilecast.predictors.cache import PredictionCache
 
@@ -39,6 +41,12 @@ class PlayerOptions:
     horizon_s: float  # an outlook has the segments that begin within this
 
 
+class Shown(NamedTuple):
+    request: Request
+    media: Media
+    from_frame: int  # within the segment
+
+
 @dataclass(frozen=True, slots=True)
 class Played:
     """A segment that has been on screen, and how it was chosen."""
@@ -50,9 +58,7 @@ class Played:
     shown_s: float
     stall_s: float
     playable_s: float  # how much more could have played when it ended, with nothing new
-    decode_s: float  # the decoders' work on it, in all
-    peak_decoders: int  # busy at once, while it was being decoded
-    peak_picture_bytes: float
+    decoding: Decoding
 
 
 class Player:
@@ -71,7 +77,7 @@ class Player:
         self.playback = Playback(timeline, first)
         self.throughput = ThroughputEstimator(options.throughput_window_s)
         self._buffer = Buffer(index)
-        self._decoders = Decoders(options.headset, index, self.playback)
+        self._decoders = Decoders(options.headset, index, first)
         pixels = np.array([[each.pixels for each in ladder] for ladder in index.ladders])
         frames = np.array([len(timeline.frames_of(each)) for each in range(timeline.segments)])
         sizes = index.size_bytes - self._link.header_bytes
@@ -104,7 +110,8 @@ class Player:
             if request.media and not request.is_abandoned:
                 self._buffer.add(request.media)
                 size_bytes = request.received_bytes - self._link.header_bytes
-                self._decoders.add(request, request.media, size_bytes)
+                number = len(requests.ended[request.segment]) - 1
+                self._decoders.add(request.media, number, size_bytes, request.ended_s)
         if self._link.now_s >= self.wake_s:
             return True
         if not ended:  # to poll now would let the driver's timing change what the player does
@@ -162,28 +169,30 @@ class Player:
 
     def outcome(self, segment: int) -> Played:
         """What a segment will show if nothing more of it arrives. It must have a start."""
-        self._decoders.advance(math.inf, up_to=segment)
-        start_s, decoded = self.playback.starts_s[segment], self._decoders.decoded[segment]
+        start_s, ended = self.playback.starts_s[segment], self._requests.ended[segment]
+        shown = ((ended[number], frame) for number, frame in self._decoders.shown(segment))
         step = self._predictions.step_at(self._starts_s[segment])
         undecided = Decision(0.0, self.throughput.rate_bps, 0.0, 0.0, start_s, step)
         return Played(
             segment=segment,
-            requests=self._requests.ended[segment],
-            shown=self._decoders.shown(segment),
+            requests=ended,
+            shown=[Shown(each, each.media, frame) for each, frame in shown if each.media],
             decision=self._planner.decisions.get(segment, undecided),
             shown_s=start_s,
             stall_s=self.playback.stalls_s[segment],
             playable_s=self.buffer_s(),
-            decode_s=decoded.work_s,
-            peak_decoders=decoded.peak_decoders,
-            peak_picture_bytes=decoded.peak_bytes,
+            decoding=self._decoders.decoding(segment),
         )
 
     def schedule(self, up_to: int) -> None:
         """Work out ahead of time when segments will start, given that no more of them is coming."""
         while (segment := self.playback.awaited) <= min(up_to, self._uncovered - 1):
             self._decoders.advance(math.inf, up_to=segment)
-            self.playback.add(self._decoders.ready_s(segment) or 0.0)
+            self._start(segment, self._decoders.ready_s(segment))
+
+    def _start(self, segment: int, ready_s: float) -> None:
+        self.playback.add(ready_s)
+        self._decoders.plays(segment, self.playback.starts_s[segment], self.playback.runs_dry_s)
 
     def _load_documents(self) -> bool:
         while self._documents and not (self._documents[0] or self._requests.open):
@@ -195,24 +204,22 @@ class Player:
         return not self._documents
 
     def _extend_playback(self, now_s: float) -> bool:
-        """Give a start to each segment that has arrived, once the decoders have begun it."""
-        playback, requests, decoders = self.playback, self._requests, self._decoders
+        """Start the next segment if it is due, has arrived, and is being decoded."""
+        playback, requests = self.playback, self._requests
         while self._buffer.covers(self._uncovered):
             if requests.missing_dependencies[self._uncovered]:
                 break
             self._uncovered += 1
-        decoders.advance(now_s)
-        if not (playback.has_started or (self._planner.has_asked_for_first and not requests.open)):
-            return False
-        while playback.awaited < self._uncovered:
-            if (ready_s := decoders.ready_s(playback.awaited)) is None:
-                self.wake_s = min(self.wake_s, max(decoders.next_s, playback.runs_dry_s))
-                break
-            if ready_s > now_s and not playback.has_started:
-                self.wake_s = min(self.wake_s, ready_s)
-                break
-            playback.add(max(ready_s, now_s))
-            decoders.advance(now_s)
+        if (segment := playback.awaited) >= self._uncovered:
+            return playback.has_started
+        if now_s < playback.runs_dry_s:
+            self.wake_s = min(self.wake_s, playback.runs_dry_s)
+        elif playback.has_started or (self._planner.has_asked_for_first and not requests.open):
+            self._decoders.advance(now_s)
+            if (ready_s := self._decoders.ready_s(segment)) <= now_s:
+                self._start(segment, now_s)
+            else:
+                self.wake_s = min(self.wake_s, ready_s, self._decoders.next_s)
         return playback.has_started
 
     def _expire(self, now_s: float) -> None:

@@ -7,6 +7,8 @@ import numpy as np
 
 from tilecast.arrays import Floats
 
+INSTANT_S = 1e-9  # times that differ by rounding alone are the same
+
 
 @dataclass(frozen=True, slots=True)
 class Timeline:

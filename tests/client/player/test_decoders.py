@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tilecast
-from tilecast.client.headset import Headset
+from tilecast.client.headset.costs import Headset
+from tilecast.client.headset.pool import BEGUN
 from tilecast.client.player.decoders import Decoders
 from tilecast.client.player.index import Media
-from tilecast.client.player.playback import Playback
-from tilecast.client.player.requests import Request
 from tilecast.dash.timeline import Timeline
 
 TILE = SimpleNamespace(pixels=1000)
@@ -25,22 +24,18 @@ def pool(decoders=1, speed=10, pictures=1000, tiles=4):
     """Segments have 10 frames in 1 s. The first plays from 1 s, and the second from 2 s."""
     manifest = SimpleNamespace(timeline=TIMELINE)
     index = SimpleNamespace(manifest=manifest, ladders=[()] * tiles, fallback_bytes=None)
-    playback = Playback(TIMELINE, 0)
-    made = Decoders(Headset(decoders, pictures * PICTURE_BYTES, 1, speed), index, playback)
-    playback.add(1.0)
-    playback.add(1.0)
+    made = Decoders(Headset(decoders, pictures * PICTURE_BYTES, 1, speed), index, first=0)
+    made.plays(0, 1.0, 2.0)
+    made.plays(1, 2.0, 3.0)
     return made
 
 
 def arrive(decoders, time_s, segment, tile, quality=0):
-    request = Request(segment, None, media := Media(segment, tile, quality, TILE))
-    request.ended_s = time_s
-    decoders.add(request, media, 100)
+    decoders.add(Media(segment, tile, quality, TILE), 100 * quality + tile, 100, float(time_s))
 
 
 def shown(decoders, segment):
-    decoders.advance(math.inf)
-    return {each.media.region: each.from_frame for each in decoders.shown(segment)}
+    return dict(decoders.shown(segment))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +47,7 @@ def test_tiles_wait_for_a_decoder_and_show_once_they_have_caught_up(count, frame
     for tile in range(4):
         arrive(decoders, 0.9, 0, tile)
     assert shown(decoders, 0) == dict(enumerate(frames))
-    assert decoders.decoded[0].peak_decoders == count
+    assert decoders.decoding(0).peak_decoders == count
 
 
 def test_the_playing_segment_goes_before_a_later_one_that_arrived_first():
@@ -67,9 +62,8 @@ def test_a_tile_that_is_replaced_while_it_waits_is_not_decoded():
     decoders = pool()
     arrive(decoders, 0.1, 1, 0, quality=3)
     arrive(decoders, 0.2, 1, 0, quality=1)
-    decoders.advance(math.inf)
-    assert [each.media.quality for each in decoders.shown(1)] == [1]
-    assert decoders.decoded[1].work_s == pytest.approx(0.1)
+    assert shown(decoders, 1) == {100: 0}
+    assert decoders.decoding(1).work_s == pytest.approx(0.1)
 
 
 def test_a_tile_waits_until_enough_pictures_have_been_shown():
@@ -97,15 +91,14 @@ def test_a_segment_too_large_for_the_memory_holds_its_decoder_while_it_plays():
 )
 def test_no_limit_is_ever_passed(arrivals, count, speed, pictures):
     decoders = pool(count, speed, pictures, tiles=6)
-    for time_s, segment, tile in sorted({each[1:]: each for each in arrivals}.values()):
+    unique = sorted({each[1:]: each for each in arrivals}.values())
+    for time_s, segment, tile in unique:
         arrive(decoders, time_s, segment, tile)
     decoders.advance(math.inf)
-    begun = [(s, each) for s in (0, 1) for each in decoders.decoded[s].streams]
-    starts_s = [(segment, first_s - step_s) for segment, (_, _, first_s, step_s) in begun]
-    assert all(
-        start_s >= each[0].ended_s - 1e-9
-        for (_, start_s), (_, each) in zip(starts_s, begun, strict=True)
-    )
+    begun = decoders._jobs[decoders._jobs["state"] == BEGUN]
+    assert len(begun) or not any(time_s < 1 for time_s, _, _ in unique)
+    assert all(begun["first_s"] - begun["step_s"] >= begun["arrived_s"] - 1e-9)
+    starts_s = list(zip(begun["segment"], begun["first_s"] - begun["step_s"], strict=True))
     for _, now_s in starts_s:
         earlier = [(segment, start_s) for segment, start_s in starts_s if start_s <= now_s + 1e-9]
         assert sum(start_s + 1 / speed > now_s + 1e-9 for _, start_s in earlier) <= count

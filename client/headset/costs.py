@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tilecast.client.headset.pool import held_frames
 from tilecast.dash.manifest import Ladder, Manifest, Representation
 from tilecast.dash.timeline import Timeline
 from tilecast.predictors.prediction import touched
@@ -47,15 +48,10 @@ class Headset:
         size_bytes = stream.bandwidth_bps * timeline.segment_s / 8
         return self.decode_s(timeline, timeline.segment_frames, stream.pixels, size_bytes)
 
-    def held_frames(self, pixels: int, frames: int) -> int:
-        """How many of a segment's pictures are in memory at once.
-
-        A segment that would take over half of the memory is decoded in step with playback.
-        """
-        return max(1, min(frames, int(self.memory_bytes / 2 / (BYTES_PER_PIXEL * pixels))))
-
     def held_bytes(self, stream: Representation, frames: int) -> float:
-        return BYTES_PER_PIXEL * stream.pixels * self.held_frames(stream.pixels, frames)
+        """The memory that one segment's pictures take at once."""
+        picture_bytes = BYTES_PER_PIXEL * stream.pixels
+        return picture_bytes * held_frames(float(self.memory_bytes), picture_bytes, frames)
 
     def capacity(
         self, timeline: Timeline, ladders: tuple[Ladder, ...], fallback: Representation | None
