@@ -23,18 +23,17 @@ from tilecast.client.viewer import Viewer, borrowed_note
 from tilecast.dash.package import PackageFiles
 from tilecast.dash.tables import tables_of
 from tilecast.errors import InputError
-from tilecast.network.connections import Connections
+from tilecast.network.connections import H2_STREAMS, Connections
 from tilecast.network.link import Link
-from tilecast.network.network import Network
+from tilecast.network.network import DEFAULT_QUEUE_MS, Network
 from tilecast.options import flag
 from tilecast.stored import legible
-from tilecast.traces.bandwidth import BandwidthTrace
+from tilecast.traces.bandwidth import DEFAULT_RTT_MS, BandwidthTrace
 from tilecast.traces.profiles import LEAST_BPS, is_random, parse_profile
 from tilecast.traces.read import Source, read_bandwidth, read_head
 
 UNSHAPED = "none"
 CROWD = "crowd.bin"
-DEFAULT_RTT_MS = 40.0
 DEEP_BUFFER_S = 10.0  # for rate rules that have no target of their own
 RULE_WINDOW_S = 3.0  # over which 360ProbDASH averages throughput
 
@@ -61,7 +60,7 @@ class Session:
         return plan
 
     def player(self, link: Link) -> Player:
-        connections = Connections[Any](link, self.network.connections)
+        connections = Connections[Any](link, self.network.connections, self.network.is_multiplexed)
         return Player(self.index, self.viewer.predictions, self.options, connections)
 
 
@@ -100,9 +99,12 @@ class SessionBuilder:
         network = Network(
             capacity,
             filled["rtt_ms"] / 1000,
-            settings.connections,
+            H2_STREAMS if settings.protocol == "h2" else settings.connections,
             settings.cmcd,
             settings.protocol,
+            settings.queue_ms / 1000,
+            settings.loss,
+            settings.seed,
         )
         kind = policy.tiling, filled["fallback"], network.header_bytes
         index = self._cached(kind, lambda: SegmentIndex.read(manifest, self.tables, *kind))
@@ -176,6 +178,8 @@ class SessionBuilder:
                 or settings.bandwidth_offset_s
             ):
                 raise InputError("--bandwidth none can't be scaled or offset")
+            if settings.loss or settings.queue_ms != DEFAULT_QUEUE_MS:
+                raise InputError("--bandwidth none has the real network's queue and loss")
             return None
         if isinstance(source, str) and is_random(source):
             trace = parse_profile(source, settings.seed)
@@ -185,7 +189,7 @@ class SessionBuilder:
         trace = trace.fitted(played_s, settings.bandwidth_offset_s, scale, mean_bps)
         if round(trace.mean_bps) < LEAST_BPS:
             raise InputError(f"once scaled, {source} carries under {LEAST_BPS} bit/s on average")
-        return trace
+        return trace if settings.rtt_ms is None else trace.without_rtts()
 
     def _cached(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._cache:
@@ -212,7 +216,7 @@ def _defaults(
 
     values: dict[str, Any] = {"margin_deg": getattr(policy, "margin_deg", None)}
     chosen("skip", chosen("fallback", policy.fallback and offers_fallback))
-    chosen("rtt_ms", DEFAULT_RTT_MS if capacity else 0.0)
+    chosen("rtt_ms", capacity.mean_rtt_ms or DEFAULT_RTT_MS if capacity else 0.0)
     chosen("decision_ms", policy.decision_ms)
     chosen("throughput_window_s", RULE_WINDOW_S if isinstance(policy, Policy) else SHORT_WINDOW_S)
     target_s, has_target = (

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from tilecast.errors import InputError
+from tilecast.network.network import DEFAULT_QUEUE_MS
 from tilecast.options import FieldOfView, Parameters, Settings
 from tilecast.plugins import Plugin, PluginKind, name_of
 from tilecast.predictors.registry import PREDICTOR
@@ -99,11 +100,15 @@ class HeadsetSettings(Settings):
 
 class NetworkSettings(Settings):
     rtt_ms: float | None = Field(None, ge=0, le=10_000)
-    """the round trip, in ms (default: 40, or 0 with --bandwidth none)"""
+    """the round trip, in ms (default: the log's own, or 40; 0 with --bandwidth none)"""
+    queue_ms: float = Field(DEFAULT_QUEUE_MS, ge=0, le=60_000)
+    """the bottleneck's queue, in ms at the link's mean rate; packets beyond it are dropped"""
+    loss: float = Field(0.0, ge=0, le=0.2)
+    """the share of packets that the link loses at random, such as 0.01"""
     protocol: Literal["http1", "h2"] = "http1"
     """HTTP/1.1 on several connections, or HTTP/2 on one"""
     connections: int = Field(6, ge=1, le=128)
-    """parallel connections"""
+    """parallel connections, for http1"""
     bandwidth_scale: float | None = Field(None, gt=0, le=1e6)
     """multiply the link's rates by this"""
     bandwidth_mean_bps: Annotated[Rate, Field(ge=LEAST_BPS)] | None = None
@@ -111,7 +116,7 @@ class NetworkSettings(Settings):
     bandwidth_offset_s: float = Field(0.0, ge=0)
     """start this many seconds into the bandwidth trace"""
     seed: int = Field(0, ge=0, lt=2**32)
-    """draw another fluctuating link"""
+    """draw another fluctuating link, and other lost packets"""
     cmcd: bool = True
     """send CMCD (CTA-5004) with each request, which is charged to the link"""
 

@@ -22,9 +22,10 @@ class Relay:
 
 @asynccontextmanager
 async def relayed(url, rate_bps):
-    """The session's bytes cross in 1,460-byte packets, both ways at one shared rate.
+    """The session's responses cross in packets of 1,448 bytes, with 52 of TCP's and IP's headers.
 
-    Time counts from the session's first request, on the test clock.
+    Requests go the other way, and take no time. Time counts from the first response,
+    on the test clock.
     """
     relay, wire, started = Relay(), asyncio.Lock(), None
     now = asyncio.get_running_loop().time
@@ -35,7 +36,7 @@ async def relayed(url, rate_bps):
         if counts is not relay.connections[0]:
             started = started or now()
             async with wire:
-                await asyncio.sleep(8 * len(data) / rate_bps(now() - started))
+                await asyncio.sleep(8 * (len(data) + 52) / rate_bps(now() - started))
 
     async def join(client_reader, client_writer):
         counts = {"requests": b"", "bytes": 0}
@@ -45,16 +46,16 @@ async def relayed(url, rate_bps):
         with suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
             while request := await client_reader.readuntil(b"\r\n\r\n"):
                 counts["requests"] += request
-                await cross(request, counts)
+                counts["bytes"] += len(request)
                 with stopped():
                     writer.write(request)
                     response = await reader.readuntil(b"\r\n\r\n")
                     length = int(re.search(rb"(?i)content-length: (\d+)", response)[1])
                     response += await reader.readexactly(length)
-                for start in range(0, len(response), 1460):
+                for start in range(0, len(response), 1448):
                     if client_reader.at_eof():
                         break
-                    await cross(packet := response[start : start + 1460], counts)
+                    await cross(packet := response[start : start + 1448], counts)
                     client_writer.write(packet)
         writer.close()
         client_writer.close()

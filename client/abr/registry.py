@@ -74,6 +74,7 @@ def unused_settings(
         **dict.fromkeys(["spare", "trust"], name == "flare"),
         **dict.fromkeys(["nu", "solver"], name == "ilp"),
         **dict.fromkeys(["solver_gap", "solver_nodes"], is_highs),
+        "connections": settings.protocol == "http1",
         "solver_time_s": is_highs and is_real_time,
         "lead_s": name == "expected",
         "margin_deg": name in ("viewport", "two-tier"),

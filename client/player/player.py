@@ -198,7 +198,7 @@ class Player:
         while self._documents and not (self._documents[0] or self._requests.open):
             self._documents.popleft()
             self.throughput.update(self.connections.totals())
-            self.throughput.forget_outage()
+            self.throughput.revise_first()
         while self._documents and self._documents[0] and self.connections.free:
             self._requests.send(self._documents[0].popleft())
         return not self._documents

@@ -3,6 +3,7 @@
 from collections import deque
 
 from tilecast.network.connections import Totals
+from tilecast.network.tcp import INITIAL_WINDOW_BYTES
 
 SHORT_WINDOW_S = 0.4  # for a scheduler, which plans often and must notice a drop at once
 LEAST_BPS = 1000.0
@@ -15,7 +16,7 @@ class ThroughputEstimator:
     """The bytes of the last `window_s`, over the time in which any response was flowing.
 
     Parallel requests share the link, so timing each one would understate its rate. So would
-    counting the round trips, in which nothing flows.
+    counting each request's round trip, in which nothing flows.
     """
 
     def __init__(self, window_s: float) -> None:
@@ -24,13 +25,18 @@ class ThroughputEstimator:
         self._intervals: deque[tuple[float, float, float, float]] = deque()
         self._measured_bps = self.rate_bps = LEAST_BPS
 
-    def forget_outage(self) -> None:
-        """Forget a long first download, if the link has been much faster since."""
+    def revise_first(self) -> None:
+        """The first downloads may have waited for an outage to end, or for TCP's slow start."""
         if len(self._intervals) == 2:
             (*_, first_bits, first_s), (*_, bits, flowing_s) = self._intervals
             if first_s > LEAST_OUTAGE_S and bits / flowing_s > 2 * first_bits / first_s:
                 self._intervals.popleft()
                 self._measured_bps = self.rate_bps = max(self._mean_bps(), LEAST_BPS)
+        # Slow start brings a window for each round trip. Far less than that is the link's doing.
+        train_bps, rtt_s = self._last.first_train_bps, self._last.rtt_s
+        if self.rate_bps < train_bps and self.rate_bps * rtt_s > 8 * INITIAL_WINDOW_BYTES / 2:
+            self._intervals = deque((*each[:3], each[2] / train_bps) for each in self._intervals)
+            self._measured_bps = self.rate_bps = train_bps
 
     def update(self, totals: Totals) -> None:
         last, self._last = self._last, totals

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from zipfile import ZipFile
 
 import numpy as np
@@ -34,12 +35,17 @@ def test_every_byte_is_counted_once(package, tmp_path, policy, cmcd, each):
     assert run.summary.peak_decoders == (4 if policy == "ilp" else 1)
 
 
-def test_a_link_below_the_ladder_stalls_for_as_long_as_the_bytes_need(package):
-    run = play(package, "10k", rtt_ms=0, decision_ms=0, decoder_speed=1e6)
+def test_a_link_below_the_ladder_stalls_for_as_long_as_the_bytes_need(package, tmp_path):
+    no_waits = {"rtt_ms": 0, "queue_ms": 60_000, "decision_ms": 0, "decoder_speed": 1e6}
+    run = play(package, "10k", out=tmp_path, **no_waits)
     summary = run.summary
     assert all(row.qps == (42,) * 32 and row.over_budget for row in run.segments)
     assert summary.stall_s > 1
-    assert summary.startup_s + summary.stall_s + 7 == pytest.approx(summary.bytes * 8 / 10e3)
+    # Of each request's 475 bytes of headers, 300 come back. Each packet of 1,448 has 52 more.
+    with ZipFile(tmp_path / "received.zip") as received:
+        sizes = [each.file_size + 300 for each in received.infolist()[1:]]
+    wire_bytes = sum(size + 52 * math.ceil(size / 1448) for size in sizes)
+    assert summary.startup_s + summary.stall_s + 7 == pytest.approx(wire_bytes * 8 / 10e3)
     assert (summary.played_s, summary.link_limited) == (8, True)
 
 

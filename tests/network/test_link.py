@@ -1,3 +1,5 @@
+"""HTTP/1.1 and HTTP/2 over the link. On `FAST`, a full packet takes one millisecond."""
+
 import math
 
 import numpy as np
@@ -5,46 +7,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tilecast.network.connections import HEADER_BYTES, Connections
-from tilecast.network.link import Transfer
-from tilecast.network.network import Network
+from links import FAST, PACKET, arrivals_s, connect, ended_by, send
+from tilecast.network.connections import HEADER_BYTES, REQUEST_BYTES, Connections
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.profiles import parse_profile
 
 
-def connect(capacity, rtt_s, limit):
-    link = Network(capacity, rtt_s, limit, cmcd=False).link()
-    return link, Connections(link, limit)
-
-
-def send(connections, size_bytes=None):
-    connections.send(transfer := Transfer())
-    if size_bytes:
-        connections.link.answer(transfer, size_bytes - HEADER_BYTES)
-    return transfer
-
-
-def ended_by(connections, time_s):
-    connections.link.advance(time_s)
-    return [(each, each.received_bytes) for each in connections.collect()]
-
-
-def arrivals_s(capacity, rtt_s, limit, sizes_bytes):
-    _, connections = connect(capacity, rtt_s, limit)
-    waiting, sent = list(sizes_bytes), []
-    while waiting or connections.free < limit:
-        while waiting and connections.free:
-            sent.append(send(connections, waiting.pop(0)))
-        ended_by(connections, math.inf)
-    return [each.ended_s for each in sent]
-
-
 def test_a_request_costs_a_round_trip_and_a_new_connection_another():
-    assert arrivals_s(parse_profile("8M"), 0.1, 1, [10**6] * 2) == pytest.approx([1.2, 2.3])
+    assert arrivals_s(FAST, 0.1, 1, [4 * PACKET] * 2) == pytest.approx([0.204, 0.308])
 
 
-def test_connections_share_the_capacity_equally():
-    assert arrivals_s(parse_profile("8M"), 0, 6, [10**6, 3 * 10**6]) == pytest.approx([2, 4])
+def test_responses_cross_in_the_order_in_which_they_reach_the_queue():
+    assert arrivals_s(FAST, 0, 6, [3 * PACKET, PACKET]) == pytest.approx([0.003, 0.004])
+
+
+def test_long_responses_share_the_capacity():
+    found_s = arrivals_s(FAST, 0, 6, [1000 * PACKET, 3000 * PACKET])
+    assert found_s == pytest.approx([2, 4], abs=0.011)  # to within one window
 
 
 def test_requests_beyond_the_connections_wait_their_turn():
@@ -52,43 +31,85 @@ def test_requests_beyond_the_connections_wait_their_turn():
 
 
 def test_an_outage_is_waited_out_and_the_trace_repeats():
-    link = parse_profile("steps:8M,0,every=1")
-    assert arrivals_s(link, 0, 1, [10**6, 1_500_000]) == pytest.approx([1, 4.5])
+    link = parse_profile("steps:12M,0,every=1")
+    assert arrivals_s(link, 0, 1, [900 * PACKET, 1600 * PACKET]) == pytest.approx([0.9, 4.5])
 
 
 def test_a_response_does_not_flow_before_the_server_has_answered():
-    link, connections = connect(parse_profile("8M"), 0.01, 1)
+    link, connections = connect(FAST, 0.01, 1)
     late = send(connections)
     assert ended_by(connections, 5) == []
-    link.answer(late, 10**6 - HEADER_BYTES)
-    assert ended_by(connections, 9) == [(late, 10**6)]
-    assert (late.first_byte_s, link.now_s) == pytest.approx((5, 6))
+    link.answer(late, PACKET + REQUEST_BYTES - HEADER_BYTES)
+    assert ended_by(connections, 9) == [(late, PACKET + REQUEST_BYTES)]
+    assert (late.first_byte_s, link.now_s) == pytest.approx((5, 5.001))
 
 
 def test_abandoning_pays_for_a_round_trip_of_bytes_and_for_a_new_connection():
-    link, connections = connect(parse_profile("8M"), 0.1, 1)
+    link, connections = connect(FAST, 0.002, 1)
     large = send(connections, 10**7)
-    link.advance(0.5)
+    link.advance(0.0505)
     connections.abandon(large)
-    following = send(connections, 10**5)
-    assert ended_by(connections, 9) == [(large, 400_000)]  # it flowed from 0.2 s to 0.6 s
-    assert ended_by(connections, 9) == [(following, 10**5)]
-    assert connections.totals() == pytest.approx((0.8, 500_000, 0.5, 0.8))
+    following = send(connections, PACKET)
+    # It flowed from 4 ms to 52.5 ms, and only whole packets count.
+    assert ended_by(connections, 9) == [(large, 48 * PACKET + REQUEST_BYTES)]
+    ended_by(connections, 9)
+    assert following.first_byte_s == pytest.approx(0.0505 + 2 * 0.002)
 
 
 def test_clients_of_one_link_each_count_only_their_own_bytes():
-    link, first = connect(parse_profile("8M"), 0, 6)
+    link, first = connect(FAST, 0, 6)
     second = Connections(link, 6)
     for connections in (first, first, second):
-        send(connections, 10**6)
-    link.advance(1.5)
-    assert [each.totals().carried_bytes for each in (first, second)] == pytest.approx([1e6, 5e5])
+        send(connections, 10**7)
+    link.advance(3)
+    packets = [each.totals().carried_bytes / PACKET for each in (first, second)]
+    assert packets == pytest.approx([2000, 1000], abs=10)
+
+
+def test_a_client_counts_its_round_trips_as_open_but_not_as_flowing():
+    _, connections = connect(FAST, 0.1, 1)
+    for _ in range(2):
+        send(connections, 5 * PACKET)
+        ended_by(connections, 9)
+    totals = connections.totals()
+    assert (totals.flowing_s, totals.open_s) == pytest.approx((0.01, 0.31))
+
+
+def test_http2_makes_one_handshake_and_serves_in_the_order_of_sending():
+    sizes = [4 * PACKET, PACKET, 2 * PACKET]
+    assert arrivals_s(FAST, 0.1, 128, sizes, "h2") == pytest.approx([0.204, 0.205, 0.207])
+    # With HTTP/1.1 these would end together, after 2 s.
+    assert arrivals_s(FAST, 0, 128, [1000 * PACKET] * 2, "h2") == pytest.approx([1, 2])
+
+
+def test_http2_cancels_with_no_new_handshake():
+    link, connections = connect(FAST, 0.1, 128, "h2")
+    large = send(connections, 10**7)
+    link.advance(0.25)
+    connections.abandon(large)
+    following = send(connections, PACKET)
+    while following.ended_s == math.inf:
+        ended_by(connections, 9)
+    assert following.first_byte_s == pytest.approx(0.35)
+    assert large.received_bytes < 30 * PACKET + 200  # two rounds of slow start
+
+
+def test_the_round_trip_follows_the_log():
+    log = BandwidthTrace(np.ones(3), np.full(3, 12e6), "test")
+    link, connections = connect(log.with_rtts(np.array([20, 300, np.nan])), 0.04, 1)
+    taken_s = []
+    for time_s in (0, 0.5, 1.2, 2.2, 3.2):
+        link.advance(time_s)
+        request = send(connections, PACKET)
+        ended_by(connections, 9)
+        taken_s.append(request.ended_s - time_s)
+    assert taken_s == pytest.approx([0.041, 0.021, 0.301, 0.301, 0.021])
 
 
 def test_an_unshaped_link_measures_the_network_and_charges_what_came():
     link, connections = connect(None, 0, 2)
     a, b = send(connections), send(connections)
-    link.advance(0.05)
+    link.advance(0.1)  # a handshake and a request
     link.trickle(a, 1000)
     link.advance(0.25)
     link.trickle(a, 5000)
@@ -100,20 +121,22 @@ def test_an_unshaped_link_measures_the_network_and_charges_what_came():
 
 @given(
     st.lists(st.sampled_from([0, 1e5, 1e6, 5e6]), max_size=5),
-    st.lists(st.integers(400, 40_000), min_size=1, max_size=8),
+    st.lists(st.integers(400, 5 * PACKET), min_size=1, max_size=6),
     st.sampled_from([0, 0.02, 0.1]),
-    st.integers(1, 6),
+    st.integers(3, 6),
 )
 def test_the_link_matches_a_simulation_in_small_steps(rates, sizes, rtt_s, connections):
+    """No connection sends more than its first window here."""
     rates_bps = np.array([*rates, 2e6])
     waiting, flowing, expected, step_s, step = list(enumerate(sizes)), {}, {}, 1e-4, 0
     while len(expected) < len(sizes):
         while waiting and len(flowing) < connections:
             request, size = waiting.pop(0)
-            flowing[request] = [step + round(rtt_s / step_s) * (1 + (request < connections)), size]
-        ready = [request for request in flowing if flowing[request][0] <= step]
-        for request in ready:
-            flowing[request][1] -= rates_bps[step // 500 % len(rates_bps)] / 8 * step_s / len(ready)
+            due = step + round(rtt_s / step_s) * (1 + (request < connections))
+            flowing[request] = [due, size + 52 * math.ceil(size / PACKET)]
+        request = min(flowing, key=lambda each: flowing[each][0])
+        if flowing[request][0] <= step:
+            flowing[request][1] -= rates_bps[step // 500 % len(rates_bps)] / 8 * step_s
             if flowing[request][1] <= 1e-6:
                 expected[request] = (step + 1) * step_s
                 del flowing[request]

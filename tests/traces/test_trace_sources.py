@@ -67,12 +67,12 @@ def test_a_faulty_series_is_refused_by_line(path, rows, cause):
         read_head(path)
 
 
-def test_e3pos_network_is_in_megabytes_and_its_round_trip_is_pointed_out():
+def test_e3pos_network_is_in_megabytes_and_states_its_round_trips():
     source = real("../cases/real/e3po-network/report_car_0001.json")
     ms, megabytes, rtts_ms = np.array([[*p.values()] for p in json.loads(source.read_text())]).T
     found = tilecast.inspect(source)
     assert found["mean_bps"] == pytest.approx(8e6 * np.average(megabytes, weights=ms))
-    assert f"--rtt {np.median(rtts_ms):.0f}" in found["notes"][0]
+    assert found["mean_rtt_ms"] == pytest.approx(np.average(rtts_ms, weights=ms), abs=0.001)
 
 
 def test_lumos5g_has_its_published_mean():

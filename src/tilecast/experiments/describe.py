@@ -122,5 +122,6 @@ def _bandwidth(trace: BandwidthTrace) -> dict[str, Any]:
         "min_bps": round(rates_bps.min()),
         "max_bps": round(rates_bps.max()),
         "outage_s": round(float(trace.durations_s[trace.rates_bps == 0].sum()), 6),
+        "mean_rtt_ms": trace.mean_rtt_ms,
         "notes": list(trace.notes),
     }

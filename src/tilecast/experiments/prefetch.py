@@ -15,7 +15,8 @@ from tilecast.arrays import Floats, Ints
 from tilecast.client.player.throughput import SHORT_WINDOW_S, ThroughputEstimator
 from tilecast.errors import InputError
 from tilecast.network.connections import HEADER_BYTES, Connections
-from tilecast.network.link import ShapedLink, Transfer
+from tilecast.network.link import Transfer
+from tilecast.network.network import Network
 from tilecast.options import written_like
 from tilecast.predictors.ace.access import STEP_S, Visit
 from tilecast.predictors.ace.patterns import Matcher, Patterns
@@ -26,7 +27,7 @@ from tilecast.predictors.evaluation.metrics import Viewers
 from tilecast.predictors.evaluation.results import Evaluation, Evaluations
 from tilecast.predictors.split import Part
 from tilecast.solvers.deadlines import NOTHING, pack
-from tilecast.traces.bandwidth import BandwidthTrace
+from tilecast.traces.bandwidth import DEFAULT_RTT_MS, BandwidthTrace
 from tilecast.traces.read import Source, read_bandwidth
 
 CONNECTIONS = 6
@@ -50,8 +51,8 @@ class PrefetchSettings(PatternSettings, CorpusSettings):
     """a split file, or "shipped" (default: viewers dealt at random)"""
     part: Part = "test"
     """the part of the split to measure on"""
-    rtt_ms: float = Field(40, ge=0, le=10_000)
-    """the round trip, in ms"""
+    rtt_ms: float | None = Field(None, ge=0, le=10_000)
+    """the round trip, in ms (default: the log's own, or 40)"""
     overwrite: bool = False
     """replace the results that are in the --out folder"""
 
@@ -123,7 +124,8 @@ def play(
     """The `MEASURES` of one visit."""
     size_bytes = np.rint(1e6 * np.array([each.megabytes for each in scene.objects])).astype(int)
     objects, none = size_bytes.shape
-    link = ShapedLink(capacity.fitted(len(visit.watched) * STEP_S), rtt_s, HEADER_BYTES)
+    capacity = capacity.fitted(len(visit.watched) * STEP_S)
+    link = Network(capacity, rtt_s, CONNECTIONS, cmcd=False).link()
     connections, estimator = (
         Connections[Transfer](link, CONNECTIONS),
         ThroughputEstimator(SHORT_WINDOW_S),
@@ -187,6 +189,9 @@ def _measure(
 ) -> list[Evaluation]:
     is_told_apart = len({Path(each).name for each in sources}) == len(sources)
     links = {Path(s).name if is_told_apart else str(s): read_bandwidth(s) for s in sources}
+    if chosen.rtt_ms is not None:
+        links = {label: link.without_rtts() for label, link in links.items()}
+    rtt_s = (DEFAULT_RTT_MS if chosen.rtt_ms is None else chosen.rtt_ms) / 1000
     study = Study.read(scene, traces, chosen, chosen.split, chosen)
     makers = {name: _maker(name, study) for name in chosen.policies}
     visits = [each for each in study.visits(chosen.part) if each.sees_anything]
@@ -195,7 +200,7 @@ def _measure(
     for name, (make, fingerprints) in makers.items():
         measures: dict[str, dict[str, Any]] = {each: {} for each in MEASURES}
         for label, link in links.items():
-            rows = [play(study.scene, each, link, chosen.rtt_ms / 1e3, make()) for each in visits]
+            rows = [play(study.scene, each, link, rtt_s, make()) for each in visits]
             for measure, values in zip(MEASURES, np.transpose(rows), strict=True):
                 measures[measure][label] = viewers.mean(values)
         seen = {each.head.viewer for each in visits if each.head.fingerprint in fingerprints}

@@ -1,13 +1,21 @@
-"""One client's HTTP/1.1 connections. Each carries one request at a time."""
+"""One client's connections: several for HTTP/1.1, or one with many streams for HTTP/2."""
 
 import math
+from collections import deque
 from typing import Generic, NamedTuple, TypeVar
 
 from tilecast.network.link import Link, Transfer, Usage
+from tilecast.network.tcp import TcpConnection
 
 HEADER_BYTES = 375
 """The charge for one request's headers and its response's, as `tilecast serve` exchanges them."""
 CMCD_BYTES = 100  # more, for a player that sends CMCD
+REQUEST_BYTES = 75  # the request's part of HEADER_BYTES
+H2_REQUEST_BYTES = 35
+H2_STREAMS = 128  # that nginx lets a client have open
+
+H2_HEADER_BYTES = 150
+H2_CMCD_BYTES = 30
 
 Request = TypeVar("Request", bound=Transfer)
 
@@ -19,6 +27,8 @@ class Totals(NamedTuple):
     carried_bytes: float = 0.0
     flowing_s: float = 0.0  # the time in which any response was flowing
     open_s: float = 0.0  # the time in which any request was open, so with the round trips
+    first_train_bps: float = 0.0  # the rate at which the first few packets came
+    rtt_s: float = 0.0
 
 
 def flow_time_s(within_s: float, requests: int, connections: int, rtt_s: float) -> float:
@@ -32,14 +42,19 @@ def flow_time_s(within_s: float, requests: int, connections: int, rtt_s: float) 
 
 
 class Connections(Generic[Request]):
-    """Shows a player what any HTTP client could observe, and nothing of the link's future."""
+    """Shows a player what any HTTP client could observe, and nothing of the link's future.
 
-    def __init__(self, link: Link, limit: int) -> None:
+    `limit` requests may be open at once. Each has a connection to itself, unless they are
+    multiplexed. Then they share one, and are served in the order of sending.
+    """
+
+    def __init__(self, link: Link, limit: int, is_multiplexed: bool = False) -> None:
         self.link = link
         self.limit = self.free = limit
         self.sent: list[Request] = []  # the driver takes these, and answers each
         self.usage = Usage()
-        self._idle = 0  # free connections that need no handshake
+        self.is_multiplexed = is_multiplexed
+        self._idle: deque[TcpConnection] = deque()  # these need no handshake
         self._unended = 0
         self._open_s = self._opened_s = 0.0
 
@@ -50,12 +65,14 @@ class Connections(Generic[Request]):
         self._unended += 1
         self.free -= 1
         request.usage, request.sent_s = self.usage, self.link.now_s
-        self.link.carry(request, not self._idle)
-        self._idle -= self._idle > 0
+        request.connection = self._idle.popleft() if self._idle else TcpConnection()
+        if self.is_multiplexed:
+            self._idle.append(request.connection)
+        self.link.carry(request)
         self.sent.append(request)
 
     def abandon(self, request: Request) -> None:
-        """Close the request's connection, which is HTTP/1.1's only way to cancel."""
+        """HTTP/2 resets the request's stream. HTTP/1.1 can only close its connection."""
         request.is_abandoned = True
         self.free += 1
         self.link.cut(request)
@@ -66,14 +83,16 @@ class Connections(Generic[Request]):
         for request in ended:
             if not request.is_abandoned:
                 self.free += 1
-                self._idle += 1
+                if not self.is_multiplexed:
+                    self._idle.append(request.connection)
         self._unended -= len(ended)
         if ended and not self._unended:
             self._open_s += self.link.now_s - self._opened_s
         return ended
 
     def totals(self) -> Totals:
-        self.link.update(usage := self.usage)
-        now_s = self.link.now_s
+        usage, now_s = self.usage, self.link.now_s
+        carried_bytes = usage.ended_bytes + sum(map(self.link.received_bytes, usage.flows))
         open_s = self._open_s + (now_s - self._opened_s if self._unended else 0.0)
-        return Totals(now_s, usage.carried_bytes, usage.flowing_s, open_s)
+        times_s = usage.flowing_s(now_s), open_s
+        return Totals(now_s, carried_bytes, *times_s, usage.first_train_bps, self.link.rtt_s)

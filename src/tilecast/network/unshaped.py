@@ -2,7 +2,10 @@
 
 import math
 
-from tilecast.network.link import Link, Transfer, Usage
+from tilecast.network.link import Link, Transfer
+from tilecast.network.tcp import INITIAL_WINDOW_BYTES, PAYLOAD_BYTES
+
+CLOCK_STEP_S = 0.001  # arrivals that are closer than this can't be told apart
 
 
 class UnshapedLink(Link):
@@ -12,19 +15,44 @@ class UnshapedLink(Link):
         super().__init__(least_rtt_s, header_bytes)
         self._least_rtt_s = least_rtt_s
         self._shortest_s = math.inf
+        self._first_bytes = 0
         self._ends_s: dict[Transfer, float] = {}  # in the order of sending
+        self._awaited: dict[Transfer, int] = {}  # not flowing yet; the round trips that each needs
 
-    def carry(self, transfer: Transfer, needs_handshake: bool) -> None:
+    def carry(self, transfer: Transfer) -> None:
+        connection = transfer.connection
+        connection.opens_s = min(connection.opens_s, self.now_s)
+        self._awaited[transfer] = self._round_trips(transfer)
         self._ends_s[transfer] = math.inf
 
+    def _round_trips(self, transfer: Transfer) -> int:
+        return 2 if transfer.sent_s == transfer.connection.opens_s else 1
+
     def trickle(self, transfer: Transfer, body_bytes: int) -> None:
-        if transfer in self._ends_s:
-            transfer.first_byte_s = min(transfer.first_byte_s, self.now_s)
-            self._shortest_s = min(self._shortest_s, self.now_s - transfer.sent_s)
+        if transfer not in self._ends_s:
+            return
+        if transfer.first_byte_s == math.inf:
+            transfer.first_byte_s = self.now_s
+            taken_s = (self.now_s - transfer.sent_s) / self._round_trips(transfer)
+            self._shortest_s = min(self._shortest_s, taken_s)
             self.rtt_s = max(self._least_rtt_s, self._shortest_s)
-            received_bytes = body_bytes + self.header_bytes  # less than before, after a retry
-            transfer.usage.carried_bytes += max(0, received_bytes - transfer.received_bytes)
-            transfer.received_bytes = received_bytes
+        self._time_first_train(transfer, body_bytes)
+        if self._awaited.pop(transfer, 0):
+            transfer.usage.begin(transfer, self.now_s)
+        # A retry starts again from nothing.
+        transfer.usage.ended_bytes += max(
+            0, transfer.received_bytes - body_bytes - self.header_bytes
+        )
+        transfer.received_bytes = body_bytes + self.header_bytes
+
+    def _time_first_train(self, transfer: Transfer, body_bytes: int) -> None:
+        if not (usage := transfer.usage).first_train_bps:
+            self._first_bytes = self._first_bytes or body_bytes
+            if body_bytes >= INITIAL_WINDOW_BYTES - 2 * PAYLOAD_BYTES:
+                # What came in the first read took a time that is not known.
+                timed_bytes = body_bytes - self._first_bytes or body_bytes
+                taken_s = max(self.now_s - transfer.first_byte_s, CLOCK_STEP_S)
+                usage.first_train_bps = 8 * timed_bytes / taken_s
 
     def answer(self, transfer: Transfer, body_bytes: int) -> None:
         self.trickle(transfer, body_bytes)
@@ -40,20 +68,20 @@ class UnshapedLink(Link):
     def received_bytes(self, transfer: Transfer) -> float:
         return transfer.received_bytes
 
-    def update(self, usage: Usage) -> None:
-        """The counts are always up to date."""
-
     @property
     def next_event_s(self) -> float:
         return min(self._ends_s.values(), default=math.inf)
 
     def advance(self, to_s: float) -> None:
         to_s = min(to_s, self.next_event_s)
-        if oldest := next(iter(self._ends_s), None):
-            oldest.usage.flowing_s += max(0.0, to_s - max(self.now_s, oldest.sent_s + self.rtt_s))
+        if self._shortest_s < math.inf:  # until then, nothing tells when a response is due
+            dues_s = {each: each.sent_s + n * self.rtt_s for each, n in self._awaited.items()}
+            for transfer in sorted(dues_s, key=dues_s.__getitem__):
+                if dues_s[transfer] <= to_s:
+                    del self._awaited[transfer]
+                    transfer.usage.begin(transfer, max(self.now_s, dues_s[transfer]))
         self.now_s = to_s
         for transfer in [each for each, ends_s in self._ends_s.items() if ends_s <= to_s]:
             del self._ends_s[transfer]
-            transfer.ended_s = to_s
-            transfer.received_bytes = max(transfer.received_bytes, self.header_bytes)
-            transfer.usage.ended.append(transfer)
+            self._awaited.pop(transfer, 0)
+            transfer.usage.end(transfer, to_s, max(transfer.received_bytes, self.header_bytes))

@@ -10,6 +10,7 @@ from tilecast.arrays import Floats
 from tilecast.errors import InputError
 
 MOST_BPS = 1e12
+DEFAULT_RTT_MS = 40.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class BandwidthTrace:
     offset_s: float = 0.0  # how far into the trace a session starts
     stated_mean_bps: float | None = None  # it holds over whatever stretch a session covers
     notes: tuple[str, ...] = ()  # whole sentences, on what is doubtful in the file
+    rtts_s: Floats | None = None  # each period's round trip, if the log states them
 
     @property
     def duration_s(self) -> float:
@@ -30,6 +32,28 @@ class BandwidthTrace:
     @property
     def mean_bps(self) -> float:
         return self._periods[1][-1] / self.duration_s
+
+    @property
+    def mean_rtt_ms(self) -> float | None:
+        if self.rtts_s is None:
+            return None
+        return round(1000 * float(np.average(self.rtts_s, weights=self.durations_s)), 3)
+
+    def with_rtts(self, rtts_ms: Floats) -> "BandwidthTrace":
+        """A period whose round trip is NaN takes the one before. A log of zeros states none."""
+        stated = np.flatnonzero(np.isfinite(rtts_ms) & (rtts_ms >= 0))
+        if not rtts_ms[stated].any():
+            return self
+        latest = np.searchsorted(stated, np.arange(len(rtts_ms)), side="right") - 1
+        return replace(self, rtts_s=rtts_ms[stated[latest.clip(0)]] / 1000)
+
+    def without_rtts(self) -> "BandwidthTrace":
+        return replace(self, rtts_s=None)
+
+    def rtt_at(self, time_s: float) -> float:
+        assert self.rtts_s is not None
+        edges_s = self._periods[0]
+        return self.rtts_s.item(bisect_right(edges_s, (time_s + self.offset_s) % edges_s[-1]) - 1)
 
     def mean_over_bps(self, duration_s: float) -> float:
         """From the session's start."""

@@ -22,13 +22,6 @@ _PACKET_BYTES = 1500
 _USUAL_MBPS, _MOST_MBPS, _MOST_5G_MBPS = 100, 500, 2500
 
 
-def rtt_notes(rtts_ms: Floats) -> tuple[str, ...]:
-    if not rtts_ms.any():
-        return ()
-    rtt = f"{np.median(rtts_ms):.0f}"
-    return (f"The log's round trip, typically {rtt} ms, is not used. Set it with --rtt {rtt}.",)
-
-
 def read_csv(table: Table) -> BandwidthTrace:
     """A row's rate holds until the next row. The last lasts as long as the one before it."""
     times_s = table.quantity(TIME_NAMES, TIME_UNITS)
@@ -40,11 +33,13 @@ def read_csv(table: Table) -> BandwidthTrace:
             f'{table.path} has {len(found)} links, by its column "{title}". Give each its own file.'
         )
     table.check_times(times_s)
-    times_s, rates_bps = _by_time(times_s, _checked(table, table.quantity(RATE_NAMES, RATE_UNITS)))
-    steps_s = np.diff(times_s)
-    has_rtt = table.matching("(rtt|latency)_ms")
-    notes = rtt_notes(_numbers(table.texts(has_rtt[0]))) if has_rtt else ()
-    return BandwidthTrace(np.append(steps_s, steps_s[-1]), rates_bps, "csv", notes=notes)
+    starts_s, rates_bps = _by_time(times_s, _checked(table, table.quantity(RATE_NAMES, RATE_UNITS)))
+    steps_s = np.diff(starts_s)
+    trace = BandwidthTrace(np.append(steps_s, steps_s[-1]), rates_bps, "csv")
+    if not (has_rtt := table.matching("(rtt|latency)_ms")):
+        return trace
+    last_rows = np.searchsorted(times_s, starts_s, side="right") - 1
+    return trace.with_rtts(_numbers(table.texts(has_rtt[0]))[last_rows])
 
 
 def read_pensieve(table: Table) -> BandwidthTrace:
@@ -125,8 +120,8 @@ def _by_time(times_s: Floats, rates_bps: Floats) -> tuple[Floats, Floats]:
 
 
 def _numbers(cells: list[str]) -> Floats:
-    """Those that are plain numbers. A fault in a column that is not used is no reason to refuse."""
-    return np.array([float(cell) for cell in cells if cell.replace(".", "", 1).isdecimal()])
+    """NaN for a cell that is not a plain number, as where a ping got no answer."""
+    return np.array([float(c) if c.replace(".", "", 1).isdecimal() else math.nan for c in cells])
 
 
 def _seconds(stamp: str) -> float:

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tilecast.errors import InputError
 from tilecast.traces.bandwidth import MOST_BPS, BandwidthTrace
-from tilecast.traces.bandwidth_formats import rtt_notes
 from tilecast.traces.refusals import UnknownFormatError
 from tilecast.traces.table import LONGEST_S
 
@@ -92,13 +91,11 @@ def _read_periods(
     path: Path, written: Any, model: type[_SabrePeriod], unit_bps: float, format: str
 ) -> BandwidthTrace:
     periods = _checked(path, written, model, "period")
-    rtts_ms = [period.rtt_ms for period in periods if period.rtt_ms is not None]
     return BandwidthTrace(
         np.array([period.duration_ms / 1e3 for period in periods]),
         np.array([period.rate * unit_bps for period in periods]),
         format,
-        notes=rtt_notes(np.array(rtts_ms)),
-    )
+    ).with_rtts(np.array([period.rtt_ms for period in periods], float))
 
 
 def _joined(path: Path, events: Any) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def test_a_predictor_is_never_shown_a_moment_before_it_is_due(play):
 @pytest.mark.parametrize("fallback", [False, True])
 def test_an_episodes_rewards_add_up_to_its_sessions_qoe(package, play, fallback):
     qoe, settings = tilecast.Qoe(data=0.3), {"predictor": "static", "fallback": fallback}
-    link = "steps:2M,50k,every=3"
+    link = "steps:2M,50k,50k,every=2"
     env = tilecast.StreamingEnv(package, "synthetic", link, qoe, **settings)
     env.reset(seed=0)
     rewards, is_over = [], False

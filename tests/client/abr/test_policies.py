@@ -17,7 +17,7 @@ from tilecast.client.drivers.emulation import Emulation
 from tilecast.client.session import SessionBuilder
 from tilecast.client.settings import POLICIES, RATE_RULES, StreamSettings
 from tilecast.dash.package import PackageFolder
-from tilecast.network.connections import CMCD_BYTES, HEADER_BYTES
+from tilecast.network.connections import CMCD_BYTES, HEADER_BYTES, REQUEST_BYTES
 from tilecast.traces.read import read_bandwidth
 
 
@@ -165,7 +165,8 @@ def test_any_session_plays_whole_and_within_its_link(play, link, extra, **settin
     assert 0 <= summary.wasted_bytes < summary.bytes
     assert summary.fallback or summary.fallback_share == 0
     carried_bytes = read_bandwidth(link).bits_by(ends_s + settings["rtt_ms"] / 1000) / 8
-    assert summary.bytes <= carried_bytes + (HEADER_BYTES + CMCD_BYTES) * summary.abandoned + 1
+    carried_bytes += (REQUEST_BYTES + CMCD_BYTES) * summary.requests  # these go the other way
+    assert summary.bytes <= carried_bytes + (HEADER_BYTES - REQUEST_BYTES) * summary.abandoned + 1
 
 
 @pytest.mark.parametrize(

@@ -47,12 +47,29 @@ def test_it_switches_down_within_two_segments_and_back_up(ladder, policy, slow):
     assert 8 * rows[-1].bytes > 10e6
 
 
+@pytest.mark.parametrize("policy", ["expected", "ilp"])
+@pytest.mark.parametrize(("rate_bps", "rtt_ms"), [(5e5, 0), (5e5, 300), (2e7, 40)])
+def test_the_estimate_is_right_at_any_round_trip(ladder, policy, rate_bps, rtt_ms):
+    session = {"policy": policy, "solver": "fast", "rtt_ms": rtt_ms, "cmcd": False, **STILL}
+    rows = tilecast.stream(ladder, bandwidth=f"{rate_bps:.0f}", **session).segments
+    payload_bps = rate_bps * 1448 / 1500
+    # Slow start is over by then. A short window holds few packets, so single estimates vary.
+    settled_bps = np.mean([row.throughput_bps for row in rows[10:]])
+    assert settled_bps == pytest.approx(payload_bps, rel=0.06)
+
+
+@pytest.mark.parametrize(("rate_bps", "rtt_ms"), [(5e5, 300), (2e7, 40), (1e8, 140)])
+def test_the_first_estimate_sees_past_slow_start(package, rate_bps, rtt_ms):
+    session = {"policy": "monolithic", "rtt_ms": rtt_ms, **STILL}
+    first = tilecast.stream(package, bandwidth=f"{rate_bps:.0f}", **session).segments[0]
+    assert first.throughput_bps == pytest.approx(rate_bps * 1448 / 1500, rel=0.01)
+
+
 @pytest.mark.parametrize("policy", ["expected", "ilp", "monolithic"])
 @pytest.mark.parametrize(("rate_bps", "rtt_ms"), [(5e5, 0), (5e5, 300), (2e7, 40)])
-def test_the_estimate_is_right_at_any_round_trip(package, policy, rate_bps, rtt_ms):
+def test_only_too_many_round_trips_stall_a_steady_link(package, policy, rate_bps, rtt_ms):
     session = {"policy": policy, "solver": "fast", "rtt_ms": rtt_ms, **STILL}
     run = tilecast.stream(package, bandwidth=f"{rate_bps:.0f}", **session)
-    assert [row.throughput_bps for row in run.segments] == pytest.approx([rate_bps] * 8, rel=0.01)
     # `ilp` needs six rounds of 32 requests for each second, after a decision of 0.1 s.
     least_stall_s = 7 * (0.1 + 6 * rtt_ms / 1000 - 1) if policy == "ilp" else 0
     if least_stall_s > 0:
@@ -66,7 +83,8 @@ def test_the_estimate_is_right_at_any_round_trip(package, policy, rate_bps, rtt_
 def test_the_estimate_is_finite_on_an_instant_link(ladder):
     for policy in ("expected", "viewport"):
         run = tilecast.stream(ladder, bandwidth="900G", policy=policy, rtt_ms=0, **STILL)
-        assert all(1e6 < row.throughput_bps <= 9.01e11 for row in run.segments)
+        # The smallest tile has 5,000 bytes, and its request's 175 take none of the link.
+        assert all(1e6 < row.throughput_bps <= 9e11 * 5175 / 5000 for row in run.segments)
 
 
 def test_viewers_who_share_a_link_each_get_their_part(ladder, tmp_path):

@@ -27,6 +27,8 @@ _LINK_SETTINGS = {name: SETTINGS[f"bandwidth_{name}"] for name in ("scale", "mea
 # What the world imposes. Any other setting is a contender's own choice.
 _CONDITIONS = (
     "rtt_ms",
+    "queue_ms",
+    "loss",
     "protocol",
     "connections",
     "fov_deg",
@@ -115,7 +117,7 @@ def _effective(
     is_used |= {f"set.{key}": key in parameters for key in whole.set}
     if "seed" in given:
         has_plugin = any(getattr(whole, n) not in kind.built_in for n, kind in PLUGIN_KINDS.items())
-        is_used["seed"] = has_plugin or is_random(link.source)
+        is_used["seed"] = has_plugin or is_random(link.source) or whole.loss > 0
     # The table states a condition for every policy, also where it changes nothing.
     settings |= {key: given[key] for key in conditions}
     return settings | ({"set": parameters} if parameters else {}), is_used
