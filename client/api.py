@@ -1,14 +1,15 @@
 """`tilecast stream`: one viewer, or many at once."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from tilecast.client.abr.mix import settings_by_policy
 from tilecast.client.drivers import virtual
 from tilecast.client.metrics.audience import VIEWERS, Audience
 from tilecast.client.metrics.recorder import OnSegment
@@ -70,25 +71,32 @@ async def stream_async(
 def stream_many(
     package: Source, *, head: Source, bandwidth: Source, out: Source | None = None, **settings: Any
 ) -> Audience:
-    """As `stream`, with the fields of `AudienceSettings` too. Each viewer's summary is kept."""
+    """As `stream`, with the fields of `AudienceSettings` too. Each viewer's summary is kept.
+
+    `policy` may be a list, whose policies the viewers take in turn.
+    """
     own = {name: settings.pop(name) for name in AudienceSettings.model_fields if name in settings}
-    audience, chosen = AudienceSettings.checked(**own), StreamSettings.checked(**settings)
+    audience = AudienceSettings.checked(**own)
+    mix = settings_by_policy(settings, audience.viewers, is_url(package))
     if audience.shared and bandwidth == UNSHAPED:
         raise InputError("--shared needs a shaped link: a real network is shared already")
     heads = sources_in(head)[: audience.viewers]
 
     def build(files: PackageFiles, driver: Driver) -> _Links:
         builders = [SessionBuilder(files, each, is_shared=True) for each in heads]
-        seats = islice(cycle(builders), audience.viewers)
-        sessions = [_build(each, driver, bandwidth, chosen) for each in seats]
-        for session in sessions[: len(heads)] if driver == "http" else ():
+        sessions = [
+            _build(builders[seat % len(builders)], driver, bandwidth, mix[seat % len(mix)])
+            for seat in range(audience.viewers)
+        ]
+        # Later seats repeat these, and share their predictions.
+        for session in sessions[: math.lcm(len(heads), len(mix))] if driver == "http" else ():
             session.viewer.predictions.fill(session.viewer.segments)
         return [sessions] if audience.shared else [[each] for each in sessions]
 
     with ExitStack() as stack:
         if out:
-            stack.enter_context(claimed(Path(out), VIEWERS, Audience, "stream", chosen.overwrite))
-        links = _play(package, build, chosen.protocol, is_shared=True)
+            stack.enter_context(claimed(Path(out), VIEWERS, Audience, "stream", mix[0].overwrite))
+        links = _play(package, build, mix[0].protocol, is_shared=True)
         summaries = [each.recorder.run().summary for link in links for each in link]
         result = Audience.of(summaries, audience.shared)
         if out:
@@ -154,7 +162,7 @@ def _one_viewer(
 
     Its files are opened only once the session is built, so that bad input replaces nothing.
     """
-    chosen = StreamSettings.checked(**settings)
+    [chosen] = settings_by_policy(settings, viewers=1, is_real_time=False)
     trace_path = _trace_path(trace, out, chosen.overwrite)
 
     def build(files: PackageFiles, driver: Driver) -> _Links:

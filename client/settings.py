@@ -162,6 +162,6 @@ class StreamSettings(
 
 class AudienceSettings(Settings):
     viewers: int = Field(1, ge=1, le=1000)
-    """how many watch at once; --head may then be a folder, whose traces they take in turn"""
+    """how many watch at once; they take in turn a --head folder's traces, and --policy a,b"""
     shared: bool = False
     """the viewers share the link, and don't each have a copy of it"""

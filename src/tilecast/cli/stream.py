@@ -1,8 +1,9 @@
 from typing import Any
 
-from tilecast.cli.output import say, show
+from tilecast.cli.output import readable, say, show
 from tilecast.cli.parser import Parser
 from tilecast.client.api import is_url, stream, stream_many
+from tilecast.client.metrics.audience import Audience
 from tilecast.client.metrics.results import SegmentResult
 from tilecast.client.settings import AudienceSettings, StreamSettings
 from tilecast.errors import InputError
@@ -38,10 +39,7 @@ def run(package: str, as_json: bool, trace: str | bool, **options: Any) -> None:
         if trace:
             raise InputError("--trace follows one viewer, so it can't be used with --viewers")
         audience = stream_many(package, **options)
-        show(
-            audience.model_dump(mode="json", exclude=None if as_json else {"format", "sessions"}),
-            as_json,
-        )
+        show(audience.model_dump(mode="json") if as_json else _headlines(audience), as_json)
         for note in dict.fromkeys(note for each in audience.sessions for note in each.notes):
             say(f"note: {note}")
         return
@@ -53,8 +51,22 @@ def run(package: str, as_json: bool, trace: str | bool, **options: Any) -> None:
         say(f"note: {note}")
 
 
+def _headlines(audience: Audience) -> dict[str, Any]:
+    values = audience.model_dump(mode="json", exclude={"format", "sessions", "policies"})
+    for name, means in audience.policies.items():
+        values[f"policy {readable(name)}"] = (
+            f"{means.viewers} of {audience.viewers}: {_quality(means.ws_psnr_db)}, "
+            f"{means.rate_bps / 1e6:.2f} Mb/s, stalled {means.stall_s:.2f} s"
+        )
+    return values
+
+
+def _quality(ws_psnr_db: float | None) -> str:
+    return "unscored" if ws_psnr_db is None else f"{ws_psnr_db:5.2f} dB"
+
+
 def _log(row: SegmentResult) -> None:
-    quality = "unscored" if row.ws_psnr_db is None else f"{row.ws_psnr_db:5.2f} dB"
+    quality = _quality(row.ws_psnr_db)
     stall = f"  stalled {row.stall_s:.2f} s" if row.stall_s else ""
     say(
         f"segment {row.segment:3}  {quality}  {row.bytes / 1e3:6.0f} kB  "
