@@ -50,6 +50,15 @@ services:
     depends_on:
       server: {condition: service_healthy}
 
+  # nginx serves the same packages over HTTP/2, which `server` does not speak.
+  edge:
+    image: nginx:1.28-alpine
+    profiles: [edge]
+    volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro", "packages:/packages:ro"]
+    ports: ["127.0.0.1:${TILECAST_EDGE_PORT:-8081}:8081"]
+    depends_on:
+      prepare: {condition: service_completed_successfully}
+
   # Dask runs whatever code it is sent, so no port of the cluster is published.
   scheduler:
     <<: *tilecast

@@ -29,7 +29,8 @@ from tilecast.client.drivers.transport import (
 )
 from tilecast.errors import RunError
 
-WINDOW_BYTES = 1 << 30  # so large that only TCP limits the rate
+# Large enough that TCP sets the rate, and small enough that nginx does not queue too many frames.
+WINDOW_BYTES = 32 << 20
 LOCAL_SETTINGS = {SettingCodes.ENABLE_PUSH: 0, SettingCodes.INITIAL_WINDOW_SIZE: WINDOW_BYTES}
 UNSENT_ID = 1 << 31  # after every real stream's
 

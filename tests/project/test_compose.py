@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 from helpers import ROOT, TILECAST, program, wait_for
-from nginx_peer import free_port
+from nginx_peer import SERVER, free_port
 
 
 def services(**variables):
@@ -37,6 +38,18 @@ def test_the_cluster_is_off_by_default_publishes_nothing_and_shares_its_paths():
     assert not any("ports" in found[name] for name in ("scheduler", "worker", "sweep"))
     assert (found["worker"]["scale"], found["sweep"]["command"][-1]) == (3, "my.toml")
     assert found["worker"]["volumes"] == found["sweep"]["volumes"][:2]
+
+
+def test_the_edge_is_off_by_default_and_publishes_the_tested_http2_port_on_loopback():
+    assert "edge" not in services()
+    found = services(COMPOSE_PROFILES="edge", TILECAST_EDGE_PORT="9000")
+    [port], (configuration, packages) = found["edge"]["ports"], found["edge"]["volumes"]
+    assert (port["host_ip"], port["published"]) == ("127.0.0.1", "9000")
+    assert SERVER.samefile(configuration["source"])  # which the tests of HTTP/2 run
+    text = SERVER.read_text()
+    assert re.findall(r"listen (\d+) http2;", text) == [str(port["target"])]
+    assert re.findall(r"root (\S+);", text) == [packages["target"]]
+    assert [packages] == found["server"]["volumes"]
 
 
 def test_the_services_stream_a_users_own_video(scene, tmp_path):
