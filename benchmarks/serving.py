@@ -47,7 +47,7 @@ def requests(package, scratch, _):
     servers = {
         "Tilecast": lambda: tilecast_server(package),
         "aiohttp's add_static": lambda: add_static(package),
-        "nginx": lambda: nginx("nginx", package, scratch),
+        "nginx": lambda: nginx("nginx", package, scratch, edits=[("sendfile off", "sendfile on")]),
     }
     print_header("Server", "Requests a second", "Tilecast's, as a ratio", "Memory, MB")
     rates = {}

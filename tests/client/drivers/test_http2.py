@@ -106,7 +106,7 @@ async def test_goaway_and_a_limit_on_streams_lose_nothing(tmp_path, edge):
     assert found == list(bodies.values())
     assert [len(wire.received(GOAWAY)) for wire in wires] == [1, 1, 0]
 
-    with edge(tmp_path, ("sendfile on", "http2_max_concurrent_streams 3")) as (url, wires):
+    with edge(tmp_path, ("access_log off", "http2_max_concurrent_streams 3")) as (url, wires):
         async with connected(url) as server:
             await server.read("0")
             found = await asyncio.gather(*(server.read(name, once) for name in bodies))
