@@ -14,8 +14,8 @@ REQUEST_BYTES = 75  # the request's part of HEADER_BYTES
 H2_REQUEST_BYTES = 35
 H2_STREAMS = 128  # that nginx lets a client have open
 
-H2_HEADER_BYTES = 150
-H2_CMCD_BYTES = 30
+H2_HEADER_BYTES = 232  # frames and HPACK, both ways, as nginx.conf exchanges them
+H2_CMCD_BYTES = 15
 
 Request = TypeVar("Request", bound=Transfer)
 

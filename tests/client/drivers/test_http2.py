@@ -106,7 +106,7 @@ async def test_goaway_and_a_limit_on_streams_lose_nothing(tmp_path, edge):
     assert found == list(bodies.values())
     assert [len(wire.received(GOAWAY)) for wire in wires] == [1, 1, 0]
 
-    with edge(tmp_path, ("access_log off", "http2_max_concurrent_streams 3")) as (url, wires):
+    with edge(tmp_path, ("types {", "http2_max_concurrent_streams 3; types {")) as (url, wires):
         async with connected(url) as server:
             await server.read("0")
             found = await asyncio.gather(*(server.read(name, once) for name in bodies))
@@ -181,7 +181,11 @@ def test_tls_needs_a_trusted_certificate_and_an_offer_of_http2(
     command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     files = f"ssl_certificate {certificate}; ssl_certificate_key {key};"
-    edits = ("8080;", "8080 ssl;"), ("8081 http2;", "8081 ssl http2;"), ("access_log off;", files)
+    edits = (
+        ("8080;", "8080 ssl;"),
+        ("8081 http2;", "8081 ssl http2;"),
+        ("types {", files + "types {"),
+    )
     monkeypatch.setattr(http2_frames, "tls_context", http2_frames.tls_context.__wrapped__)
 
     def play(offered, host="127.0.0.1"):
