@@ -31,11 +31,20 @@ class _Pace(NamedTuple):
     bytes_per_s: float
     rtt_s: float
     connections: float
-    backlog_bytes: float
     decoders: float
-    queued_s: float
     lateness: float
+    lead_s: float
     has_fallback: bool
+    may_skip: bool
+
+
+@compiled()
+def _pace(values: Floats) -> _Pace:
+    """It comes as an array, which Numba takes far faster than a named tuple."""
+    bytes_per_s, rtt_s, connections, decoders, lateness, lead_s, has_fallback, may_skip = values
+    return _Pace(
+        bytes_per_s, rtt_s, connections, decoders, lateness, lead_s, has_fallback > 0, may_skip > 0
+    )
 
 
 class Expected(Scheduler):
@@ -44,43 +53,27 @@ class Expected(Scheduler):
         self.horizon_s = HORIZON_S + lead_s
 
     def plan(self, outlook: Outlook) -> Plan:
-        pace = _Pace(
-            bytes_per_s=float(outlook.rate_bps / 8),
-            rtt_s=float(outlook.rtt_s),
-            connections=float(outlook.connections),
-            backlog_bytes=float(outlook.reserved_bytes[0]),
-            decoders=float(outlook.decoder_count),
-            queued_s=outlook.queued_s.item(0) / outlook.decoder_count,
-            lateness=outlook.lateness,
-            has_fallback=outlook.has_fallback,
+        lead_s = self._lead_s if outlook.starts_s.item(0) <= 0 else 0.0  # none before start-up
+        pace = (
+            *(outlook.rate_bps / 8, outlook.rtt_s, outlook.connections, outlook.decoder_count),
+            *(outlook.lateness, lead_s, outlook.has_fallback, outlook.may_skip),
         )
-        lead_s = self._lead_s if outlook.starts_s[0] <= 0 else 0.0  # nothing precedes start-up
-        gain, cost_s, keeping, seen = _appraise(
-            *(outlook.starts_s, outlook.size_bytes, outlook.mse, outlook.held, outlook.coming),
+        loads = outlook.starts_s, outlook.reserved_bytes, outlook.queued_s, np.array(pace, float)
+        gain, cost_s, keeping, seen, at_hand = _appraise(
+            *(outlook.size_bytes, outlook.mse, outlook.held, outlook.coming),
             *(outlook.left_bytes, outlook.decode_s, outlook.edges_s, outlook.shares),
-            *(pace, lead_s),
+            *loads,
         )
-        at_hand = np.minimum(outlook.held, outlook.coming) < gain.shape[2]
         if lead_s:
             gain[(outlook.starts_s[:-1] < lead_s) & at_hand.any(axis=1)] = 0
         is_decoder_bound = outlook.may_skip and outlook.decoders < SPARE_DECODING * gain.shape[1]
         if is_decoder_bound:
             gain[2:] = 0  # these could not be decoded yet, and would be chosen from an old pose
             gain[~_decodable(outlook, seen, at_hand)] = 0
-
-        slack_s = (GRACE_S if outlook.has_fallback else -MARGIN_S) - lead_s - pace.rtt_s
-        room_s = outlook.starts_s[:-1] + slack_s
-        room_s -= np.maximum(
-            outlook.reserved_bytes / pace.bytes_per_s, outlook.queued_s / pace.decoders
-        )
-        room_s = np.maximum(room_s, LATE_WINDOW_S if outlook.has_fallback else 0.0)
-        chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | outlook.may_skip))
-        is_poor = keeping < PATIENCE * price
-        abandon = np.argwhere(is_poor).tolist() if outlook.may_skip and is_poor.any() else []
-        requests = _in_order(chosen, worth)
+        requests, abandon = _choose(gain, cost_s, keeping, at_hand, *loads)
         if is_decoder_bound and outlook.has_started:
             requests = _just_in_time(requests, outlook)
-        return Plan(requests.tolist(), abandon)
+        return Plan(requests.tolist(), abandon.tolist())
 
 
 def _decodable(outlook: Outlook, seen: Floats, at_hand: Bools) -> Bools:
@@ -100,7 +93,6 @@ def _just_in_time(requests: Ints, outlook: Outlook) -> Ints:
 
 @compiled()
 def _appraise(
-    starts_s: Floats,
     size_bytes: Ints,
     mse: Floats,
     held: Ints,
@@ -109,38 +101,43 @@ def _appraise(
     decode_s: Floats,
     edges_s: Floats,
     shares: Floats,
-    pace: _Pace,
-    lead_s: float,
-) -> tuple[Floats, Floats, Floats, Floats]:
+    starts_s: Floats,
+    reserved_bytes: Floats,
+    queued_s: Floats,
+    values: Floats,
+) -> tuple[Floats, Floats, Floats, Floats, Bools]:
     """The distortion that each request would remove, and the link's time that it would take.
 
-    Also, for each tile: what the rest of its transfer removes for each second, and how much of it
-    is expected to be seen.
+    Also, for each tile: what the rest of its transfer removes for each second, how much of it is
+    expected to be seen, and whether it has arrived or is on its way.
     """
     segments, tiles, qualities = size_bytes.shape
+    pace, at_hand = _pace(values), np.empty(held.shape, np.bool_)
     curves = _seen_so_far(edges_s, shares)
     gain, cost_s = np.zeros(size_bytes.shape), np.ones(size_bytes.shape)
     keeping, seen = np.full(held.shape, np.inf), np.zeros(held.shape)
-    first_byte_s = pace.rtt_s + pace.backlog_bytes / pace.bytes_per_s
+    first_byte_s = pace.rtt_s + reserved_bytes[0] / pace.bytes_per_s
     for segment in range(segments):
         start_s, end_s = starts_s[segment], starts_s[segment + 1]
-        weight = DISCOUNT ** max(0.0, start_s - lead_s - (end_s - start_s))
+        weight = DISCOUNT ** max(0.0, start_s - pace.lead_s - (end_s - start_s))
+        first, last = _slot_of(max(start_s, 0.0), edges_s), _slot_of(end_s, edges_s)
         for tile in range(tiles):
             errors, curve = mse[segment, tile], curves[tile]
-            by_end = _at(end_s, edges_s, curve)
-            seen[segment, tile] = by_end - _at(max(start_s, 0.0), edges_s, curve)
+            by_end = _at(last, curve)
+            seen[segment, tile] = by_end - _at(first, curve)
             have = min(held[segment, tile], coming[segment, tile])
+            at_hand[segment, tile] = have < qualities
             for quality in range(min(have + 1, held[segment, tile], qualities)):
                 if quality < have:
                     flow_s = size_bytes[segment, tile, quality] / pace.bytes_per_s
                     arrival_s = first_byte_s + flow_s
                 else:
                     arrival_s = flow_s = left_bytes[segment, tile] / pace.bytes_per_s
-                share, arrival_s = seen[segment, tile], max(arrival_s, pace.queued_s)
+                share, arrival_s = seen[segment, tile], max(arrival_s, queued_s[0] / pace.decoders)
                 # With nothing to show in its place, playback waits for it, and none is missed.
                 if arrival_s > start_s and (pace.has_fallback or have < qualities):
                     shows_s = min(start_s + (arrival_s - start_s) * pace.lateness, end_s)
-                    share = by_end - _at(shows_s, edges_s, curve)
+                    share = by_end - _at(_slot_of(shows_s, edges_s), curve)
                 if quality < have:
                     gain[segment, tile, quality] = weight * share * (errors[have] - errors[quality])
                     # Small tiles are held up by round trips or decoders, large ones by the link.
@@ -151,7 +148,30 @@ def _appraise(
                 elif flow_s > 2 * pace.rtt_s:  # to abandon costs what is in flight, and a handshake
                     removed = weight * share * (errors[held[segment, tile]] - errors[quality])
                     keeping[segment, tile] = removed / (flow_s - pace.rtt_s)
-    return gain, cost_s, keeping, seen
+    return gain, cost_s, keeping, seen, at_hand
+
+
+@compiled()
+def _choose(
+    gain: Floats,
+    cost_s: Floats,
+    keeping: Floats,
+    at_hand: Bools,
+    starts_s: Floats,
+    reserved_bytes: Floats,
+    queued_s: Floats,
+    values: Floats,
+) -> tuple[Ints, Ints]:
+    """The requests that fit before their deadlines, and the transfers to abandon."""
+    pace, room_s = _pace(values), np.empty(len(gain))
+    slack_s = (GRACE_S if pace.has_fallback else -MARGIN_S) - pace.lead_s - pace.rtt_s
+    for segment in range(len(gain)):
+        taken_s = max(reserved_bytes[segment] / pace.bytes_per_s, queued_s[segment] / pace.decoders)
+        room_s[segment] = max(
+            starts_s[segment] + slack_s - taken_s, LATE_WINDOW_S * pace.has_fallback
+        )
+    chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | pace.may_skip))
+    return _in_order(chosen, worth), np.argwhere((keeping < PATIENCE * price) & pace.may_skip)
 
 
 @compiled()
@@ -161,7 +181,9 @@ def _seen_so_far(edges_s: Floats, shares: Floats) -> Floats:
     curves = np.zeros((tiles, slots, 2))
     for tile in range(tiles):
         for slot in range(slots):
-            curves[tile, slot, 1] = shares[slot, tile] ** SHARPNESS + LEAST_SHARE / tiles
+            curves[tile, slot, 1] = (
+                shares[slot, tile] ** np.float32(SHARPNESS) + LEAST_SHARE / tiles
+            )
             if slot:
                 added = (edges_s[slot] - edges_s[slot - 1]) * curves[tile, slot - 1, 1]
                 curves[tile, slot, 0] = curves[tile, slot - 1, 0] + added
@@ -169,11 +191,17 @@ def _seen_so_far(edges_s: Floats, shares: Floats) -> Floats:
 
 
 @compiled()
-def _at(time_s: float, edges_s: Floats, curve: Floats) -> float:
+def _slot_of(time_s: float, edges_s: Floats) -> tuple[int, float]:
+    """The slot, and how far into it the time is."""
     slot = 0
     while edges_s[slot + 1] < time_s:
         slot += 1
-    return curve[slot, 0] + (time_s - edges_s[slot]) * curve[slot, 1]
+    return slot, time_s - edges_s[slot]
+
+
+@compiled()
+def _at(place: tuple[int, float], curve: Floats) -> float:
+    return curve[place[0], 0] + place[1] * curve[place[0], 1]
 
 
 @compiled()

@@ -1,6 +1,6 @@
 """The decoder pool's schedule, compiled. player/decoders.py states the rules."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from tilecast.jit import compiled
 
 FALLBACK = -1  # in place of a region
 WAITING, BEGUN, DROPPED = range(3)
-Records = Any  # an array of one of the two kinds of record below
+Records = Any  # an array of one of the kinds of record below
 
 # One stream's segment. Jobs are kept in the order of their arrival.
 JOB = np.dtype(
-    [(name, "i8") for name in ("segment", "region", "quality", "number", "state")]
+    [(name, "i8") for name in ("segment", "region", "quality", "number")]
     + [(name, "f8") for name in ("arrived_s", "work_s", "picture_bytes")]
     + [(name, "f8") for name in ("first_s", "step_s", "done_s")]  # of its pictures, once begun
+    + [("state", "i8")]
 )
 SEGMENT = np.dtype(
     [(name, "i8") for name in ("frames", "regions", "peak_decoders")]
@@ -26,13 +27,13 @@ SEGMENT = np.dtype(
 )
 
 
-class Pool(NamedTuple):
-    decoders: int
-    memory_bytes: float
-    fallback_bytes: float  # of the memory, kept free of tiles
-    switch_s: float
-    frame_s: float
-    first_segment: int
+# The pool itself, as an array of one record: Numba takes that far faster than a named tuple.
+POOL = np.dtype(
+    [(name, "i8") for name in ("decoders", "first_segment", "jobs")]
+    + [(name, "f8") for name in ("memory_bytes", "switch_s", "frame_s")]
+    + [("fallback_bytes", "f8")]  # of the memory, kept free of tiles
+    + [("clock_s", "f8")]  # all that happens before this has been worked out
+)
 
 
 @compiled()
@@ -42,10 +43,21 @@ def held_frames(memory_bytes: float, picture_bytes: float, frames: int) -> int:
 
 
 @compiled()
-def run(
-    jobs: Records, segments: Records, pool: Pool, clock_s: float, now_s: float, up_to: int
-) -> tuple[float, float]:
-    """Begin the jobs that are due by `now_s`. Returns the new clock, and when the next is due."""
+def add(jobs: Records, pools: Records, values: Floats) -> None:
+    """`values` has the first seven fields of each new job."""
+    for at in range(0, len(values), 7):
+        job = jobs[pools[0].jobs]
+        job.segment, job.region, job.quality = values[at], values[at + 1], values[at + 2]
+        job.number, job.arrived_s, job.work_s = values[at + 3], values[at + 4], values[at + 5]
+        job.picture_bytes, job.state = values[at + 6], WAITING
+        pools[0].jobs += 1
+
+
+@compiled()
+def run(jobs: Records, segments: Records, pools: Records, now_s: float, up_to: int) -> float:
+    """Begin the jobs that are due by `now_s`. Returns when the next one is due."""
+    pool = pools[0]
+    jobs, clock_s = jobs[: pool.jobs], pool.clock_s
     while True:
         head, busy, free_s, arrival_s = -1, 0, np.inf, np.inf
         for index, job in enumerate(jobs):
@@ -70,7 +82,8 @@ def run(
         if arrival_s <= start_s and arrival_s < np.inf:
             clock_s = arrival_s
         elif start_s > now_s or start_s == np.inf:
-            return clock_s, start_s
+            pool.clock_s = clock_s
+            return start_s
         else:
             clock_s = start_s
             _begin(jobs, jobs[head], segments, pool, start_s, needed_bytes)
@@ -82,7 +95,7 @@ def _rank(job: Any) -> int:
 
 
 @compiled()
-def _needed_bytes(jobs: Records, job: Any, segment: Any, pool: Pool, now_s: float) -> float:
+def _needed_bytes(jobs: Records, job: Any, segment: Any, pool: Any, now_s: float) -> float:
     """Negative if a better quality has arrived, or if its segment alone would pass the memory."""
     is_upgrade = False
     for other in jobs:
@@ -99,7 +112,7 @@ def _needed_bytes(jobs: Records, job: Any, segment: Any, pool: Pool, now_s: floa
 
 
 @compiled()
-def _room_s(segments: Records, number: int, needed_bytes: float, pool: Pool) -> float:
+def _room_s(segments: Records, number: int, needed_bytes: float, pool: Any) -> float:
     """When enough pictures will have been shown to make room for more."""
     nearby, room_s = segments[max(number - 1, 0) : number + 2], 0.0
     excess_bytes = needed_bytes - pool.memory_bytes
@@ -115,7 +128,7 @@ def _room_s(segments: Records, number: int, needed_bytes: float, pool: Pool) -> 
 
 @compiled()
 def _begin(
-    jobs: Records, job: Any, segments: Records, pool: Pool, start_s: float, needed_bytes: float
+    jobs: Records, job: Any, segments: Records, pool: Any, start_s: float, needed_bytes: float
 ) -> None:
     segment = segments[job.segment]
     job.done_s = start_s + job.work_s
@@ -152,9 +165,12 @@ def _begin(
 
 
 @compiled()
-def backlog_s(jobs: Records, first: int, stop: int, now_s: float) -> Floats:
+def backlog_s(
+    jobs: Records, segments: Records, pools: Records, first: int, stop: int, now_s: float
+) -> Floats:
+    run(jobs, segments, pools, now_s, len(segments))
     work_s = np.zeros(stop - first)
-    for job in jobs:
+    for job in jobs[: pools[0].jobs]:
         for segment in range(first, stop):
             if job.state == BEGUN and job.done_s > now_s:
                 work_s[segment - first] += job.done_s - now_s
@@ -164,9 +180,10 @@ def backlog_s(jobs: Records, first: int, stop: int, now_s: float) -> Floats:
 
 
 @compiled()
-def shown(jobs: Records, segments: Records, number: int, regions: int, frame_s: float) -> Ints:
-    """Each shown job's number and first frame, in the order of covering. Shape: [jobs, 2]."""
-    segment = segments[number]
+def shown(jobs: Records, segments: Records, pools: Records, number: int, regions: int) -> Ints:
+    """The shown jobs' numbers, regions, qualities and first frames, in the order of covering."""
+    run(jobs, segments, pools, np.inf, number)
+    jobs, segment, frame_s = jobs[: pools[0].jobs], segments[number], pools[0].frame_s
     on_time = np.full(regions + 1, -1)  # the last place is the fallback's
     from_frames = np.full(len(jobs), segment.frames)
     for index, job in enumerate(jobs):
@@ -176,26 +193,31 @@ def shown(jobs: Records, segments: Records, number: int, regions: int, frame_s: 
                 on_time[job.region] = index  # one that began later is a better one
             elif gain_s > 0 and job.region != FALLBACK:
                 from_frames[index] = min(int(np.ceil(late_s / gain_s)), segment.frames)
-    rows, best = [(0, 0)][:0], np.full(regions, 1 << 30)
+    order, best, count = np.empty(len(jobs), np.int64), np.full(regions, 1 << 30), 0
     if on_time[FALLBACK] >= 0 and on_time[:FALLBACK].min() < 0:
-        rows.append((jobs[on_time[FALLBACK]].number, 0))
+        order[0], count = on_time[FALLBACK], 1
     for index in on_time[:FALLBACK]:
         if index >= 0:
-            rows.append((jobs[index].number, 0))
-            best[jobs[index].region] = jobs[index].quality
-    for frame in range(segment.frames):
+            order[count], count, best[jobs[index].region] = index, count + 1, jobs[index].quality
+    first_late = count
+    for frame in range(from_frames.min(), segment.frames):
         for index, job in enumerate(jobs):
             if from_frames[index] == frame and job.quality < best[job.region]:
-                rows.append((job.number, frame))
-                best[job.region] = job.quality
-    return np.array(rows)
+                order[count], count, best[job.region] = index, count + 1, job.quality
+    rows = np.zeros((4, count), np.int64)
+    for row in range(count):
+        job = jobs[order[row]]
+        rows[0, row], rows[1, row], rows[2, row] = job.number, job.region, job.quality
+        rows[3, row] = from_frames[order[row]] * (row >= first_late)
+    return rows
 
 
 @compiled()
-def drop_played(jobs: Records, segment: int) -> int:
-    """Move the later segments' jobs to the front. Returns their count."""
+def drop_played(jobs: Records, pools: Records, segment: int) -> int:
+    """Keep only the later segments' jobs. Returns their count."""
     count = 0
-    for index in range(len(jobs)):
+    for index in range(pools[0].jobs):
         if jobs[index].segment > segment:
             jobs[count], count = jobs[index], count + 1
+    pools[0].jobs = count
     return count

@@ -42,7 +42,10 @@ class Recorder:
         self._timeline = index.manifest.timeline
         self.scorer, self.provenance, self.notes = scorer, provenance, notes
         self.started_s = time.perf_counter()
-        self._wall_s = 0.0
+        self._wall_s, self._header_bytes = 0.0, network.header_bytes
+        # By region and quality. The last row is the fallback's.
+        rows = [[each.qp for each in ladder] for ladder in index.ladders]
+        self._qps = np.array([*rows, [None] * len(rows[0])])
         self._segments: list[SegmentResult] = []
         self._seen: list[Seen] = []
         self._media_bytes = self._peak_decoders = 0
@@ -51,15 +54,26 @@ class Recorder:
 
     def add(self, played: Played) -> None:
         """If the scorer has not loaded its table, the segment is logged unscored."""
-        showing, decision = on_screen(played, self._index.manifest), played.decision
+        showing, decision = on_screen(played, self._index), played.decision
         seen = self.scorer.see(played, showing) if self.scorer else None
-        qps = [None if media.region is None else media.stream.qp for _, media, _ in played.shown]
+        qps = self._qps[played.shown.regions, played.shown.qualities]
         requests, length_s = played.requests, self._timeline.length_s(played.segment)
+        all_bytes = media_bytes = abandoned = retries = lost = 0
+        for each in requests:
+            all_bytes += (charged_bytes := each.received_bytes + each.retried_bytes)
+            abandoned, retries, lost = (
+                abandoned + each.is_abandoned,
+                retries + each.retries,
+                lost + each.is_lost,
+            )
+            if each.media:
+                media_bytes += charged_bytes
+                self._media_bytes += charged_bytes - (1 + each.retries) * self._header_bytes
         result = SegmentResult(
             segment=played.segment,
             ws_psnr_db=_rounded(seen.ws_psnr_db if seen else None, 4),
-            bytes=sum(each.charged_bytes for each in requests),
-            wasted_bytes=seen.wasted_bytes if seen else None,
+            bytes=all_bytes,
+            wasted_bytes=media_bytes - seen.seen_bytes if seen else None,
             target_bps=round(decision.target_bps),
             throughput_bps=round(decision.throughput_bps),
             buffer_s=round(decision.buffer_s, 6),
@@ -74,20 +88,14 @@ class Recorder:
             spread_db=_rounded(seen.spread_db if seen else None, 4),
             fallback_share=_rounded(seen.fallback_share if seen else None, 5),
             requests=len(requests),
-            abandoned=sum(each.is_abandoned for each in requests),
-            retries=sum(each.retries for each in requests),
-            lost=sum(each.is_lost for each in requests),
-            qps=tuple(qps[index] for index in showing[-1].tolist()),
+            abandoned=abandoned,
+            retries=retries,
+            lost=lost,
+            qps=tuple(qps[showing[-1]].tolist()),
         )
         self._link_limited = self._link_limited or self._was_limited(played)
         self._segments.append(result)
         self._seen += [seen] if seen else []
-        header_bytes = self._network.header_bytes
-        self._media_bytes += sum(
-            each.charged_bytes - (1 + each.retries) * header_bytes
-            for each in requests
-            if each.media
-        )
         self._peak_decoders = max(self._peak_decoders, played.decoding.peak_decoders)
         self._peak_decode_s = max(self._peak_decode_s, played.decoding.work_s)
         self._peak_picture_bytes = max(self._peak_picture_bytes, played.decoding.peak_picture_bytes)

@@ -69,7 +69,9 @@ class RunWriter:
         scores = [score if each else None for score, each in zip(scores, tracked, strict=True)]
         true, predicted = np.degrees([head.at(times_s), wrap(predicted_rad)]).round(5).mT.tolist()
         self._append(FRAMES, zip(frames, *true, scores, *predicted, tracked, strict=True))
-        shown = ((frames[each.from_frame], each.media.stream.id) for each in played.shown)
+        shown = (
+            (frames[first], r.media.stream.id) for r, first in played.shown_requests() if r.media
+        )
         self._append(SHOWN, ([played.segment, *each] for each in shown))
         *values, qps = asdict(result).values()
         self._append(SEGMENTS, [[int(v) if isinstance(v, bool) else v for v in (*values, *qps)]])

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
+from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.player import Played
 from tilecast.dash.manifest import Manifest
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors
+from tilecast.jit import compiled
 from tilecast.quality.error_table import ViewedErrors
 from tilecast.sphere.viewport import Viewport
 from tilecast.traces.head import HeadTrace
@@ -21,27 +23,26 @@ class Seen:
 
     frames_db: Floats  # NaN where the head was not tracked
     tracked_frames: int
-    wasted_bytes: int
+    seen_bytes: int  # of the media of which any pixel was in the viewport
     ws_psnr_db: float | None = None
     spread_db: float | None = None
     fallback_share: float | None = None
 
 
-def on_screen(played: Played, manifest: Manifest) -> Ints:
+def on_screen(played: Played, index: SegmentIndex) -> Ints:
     """Which of the shown streams fills each tile in each frame. Shape: [frames, tiles]."""
-    frames, tiles = len(manifest.timeline.frames_of(played.segment)), len(manifest.grid)
-    at_first, late, picture = [0] * tiles, [], manifest.grid.picture
-    for index, (_, media, from_frame) in enumerate(played.shown):
-        is_whole = media.region is None or media.stream.region == picture
-        if from_frame:
-            late.append((from_frame, slice(None) if is_whole else media.region, index))
-        elif is_whole:
-            at_first = [index] * tiles
-        else:
-            at_first[media.region or 0] = index
-    showing = np.array([at_first]).repeat(frames, axis=0)
-    for from_frame, place, index in late:
-        showing[from_frame:, place] = index
+    frames, tiles = len(index.manifest.timeline.frames_of(played.segment)), len(index.manifest.grid)
+    is_tiled = len(index.ladders) == tiles
+    return _on_screen(played.shown.regions, played.shown.from_frames, frames, tiles, is_tiled)
+
+
+@compiled()
+def _on_screen(regions: Ints, from_frames: Ints, frames: int, tiles: int, is_tiled: bool) -> Ints:
+    showing = np.zeros((frames, tiles), np.int64)
+    for stream, region in enumerate(regions):
+        for tile in range(region, region + 1) if is_tiled and region >= 0 else range(tiles):
+            for frame in range(from_frames[stream], frames):
+                showing[frame, tile] = stream
     return showing
 
 
@@ -77,17 +78,17 @@ class Scorer:
             return None
         take = self._tables.__getitem__ if self._is_shared else self._tables.pop
         viewed, is_tracked = take(played.segment)
-        layers = np.array([self._manifest.layer_of[each.media.stream.id] for each in played.shown])
-        shares = np.bincount(showing.ravel(), viewed.in_view.ravel(), len(layers)).tolist()
-        media_bytes = sum(each.charged_bytes for each in played.requests if each.media)
-        shown = zip(played.shown, shares, strict=True)
-        wasted_bytes = media_bytes - sum(each.request.charged_bytes for each, s in shown if s)
-        frames_db, spreads_db = viewed.quality_db(layers[showing])
-        frames_db[~is_tracked] = np.nan
-        if not (frames := np.count_nonzero(is_tracked)):
-            return Seen(frames_db, 0, wasted_bytes)
-        fallback_share = 0.0
-        if played.shown[0].media.region is None:
-            fallback_share = viewed.in_view[(showing == 0) & is_tracked[:, None]].sum() / frames
-        means = (each[is_tracked].sum() / frames for each in (frames_db, spreads_db))
-        return Seen(frames_db, int(frames), wasted_bytes, *map(float, (*means, fallback_share)))
+        shown, requests, layer_of = played.shown, played.requests, self._manifest.layer_of
+        media = requests[shown.numbers.item(-1)].media, requests[shown.numbers.item(0)].media
+        assert media[0] and media[1]
+        # All regions are of one kind, tiles or the whole picture, whose layers follow the QPs.
+        layers = shown.qualities + (layer_of[media[0].stream.id] - media[0].quality)
+        layers[0] = layer_of[media[1].stream.id]
+        frames_db, shares, means = viewed.quality_db(showing, layers, is_tracked)
+        seen_bytes = sum(
+            requests[each].charged_bytes for each in shown.numbers[shares > 0].tolist()
+        )
+        if not (frames := int(np.count_nonzero(is_tracked))):
+            return Seen(frames_db, 0, seen_bytes)
+        fallback_share = shares.item(0) / frames if shown.regions.item(0) < 0 else 0.0
+        return Seen(frames_db, frames, seen_bytes, *means, fallback_share)

@@ -51,7 +51,7 @@ class Tracer:
         name, duration = f"segment {played.segment}", int(length_s * 1e6) - 1
         self._write("X", name, start_s, tid=_PLAYBACK, dur=duration, args=facts)
         shown_s = {
-            each.request: start_s + timeline.seconds(each.from_frame) for each in played.shown
+            each: start_s + timeline.seconds(frame) for each, frame in played.shown_requests()
         }
         for request in played.requests:
             self._request(request, shown_s.get(request))

@@ -7,14 +7,24 @@ that is playing and the next one are decoded.
 """
 
 import math
-from typing import Any, NamedTuple
+from array import array
+from typing import NamedTuple
 
 import numpy as np
 
-from tilecast.arrays import Floats
+from tilecast.arrays import Floats, Ints
 from tilecast.client.headset import pool
 from tilecast.client.headset.costs import BYTES_PER_PIXEL, Headset
 from tilecast.client.player.index import Media, SegmentIndex
+
+
+class Shown(NamedTuple):
+    """The streams of a segment that reached the screen. A later one covers an earlier one."""
+
+    numbers: Ints  # of their requests, among the segment's
+    regions: Ints  # negative for the fallback, which can only be the first
+    qualities: Ints
+    from_frames: Ints  # within the segment
 
 
 class Decoding(NamedTuple):
@@ -34,46 +44,40 @@ class Decoders:
         fallback_bytes = 0.0
         if index.fallback_bytes is not None:
             fallback_bytes = headset.held_bytes(index.manifest.fallback, timeline.segment_frames)
-        memory = float(headset.memory_bytes), fallback_bytes
-        self._pool = pool.Pool(
-            headset.decoders, *memory, headset.switch_s, timeline.seconds(1), first
-        )
+        self._first, self._pool = first, np.zeros(1, pool.POOL)
+        limits = headset.memory_bytes, headset.switch_s, timeline.seconds(1), fallback_bytes
+        self._pool[0] = headset.decoders, first, 0, *limits, 0.0
         self._frames = [len(timeline.frames_of(each)) for each in range(timeline.segments)]
         self._segments = np.zeros(timeline.segments, pool.SEGMENT)
         self._segments["frames"] = self._frames
         self._segments[["start_s", "end_s", "fallback_ready_s"]] = math.inf
-        self._jobs = np.zeros(0, pool.JOB)
-        self._arrived: list[tuple[Any, ...]] = []
-        self._clock_s = 0.0
-        self.next_s = math.inf  # when the next job begins, as the last `advance` found
+        self._jobs, self._job_count = np.zeros(0, pool.JOB), 0
+        self._arrived = array("d")
 
     def add(self, media: Media, number: int, size_bytes: int, now_s: float) -> None:
         """`number` is what `shown` will call it."""
         segment, region, quality, stream = media
         pixels, region = stream.pixels, pool.FALLBACK if region is None else region
         work_s = self._headset.decode_s(self._timeline, self._frames[segment], pixels, size_bytes)
-        self._arrived.append(
-            (segment, region, quality, number, 0, now_s, work_s, BYTES_PER_PIXEL * pixels, 0, 0, 0)
+        self._job_count += 1
+        self._arrived.extend(
+            (segment, region, quality, number, now_s, work_s, BYTES_PER_PIXEL * pixels)
         )
 
-    def advance(self, now_s: float, up_to: int = 1 << 30) -> None:
-        """Begin all that the decoders would have begun by a time, of the segments up to one."""
-        if self._arrived:
-            jobs, self._jobs = self._jobs, np.empty(len(self._jobs) + len(self._arrived), pool.JOB)
-            self._jobs[: len(jobs)], self._jobs[len(jobs) :] = jobs, self._arrived
-            self._arrived.clear()
-        self._clock_s, self.next_s = pool.run(
-            self._jobs, self._segments, self._pool, self._clock_s, now_s, up_to
-        )
+    def advance(self, now_s: float, up_to: int = 1 << 30) -> float:
+        """Begin the jobs that are due by a time, of the segments up to one. Returns when the next
+        job is due."""
+        return pool.run(*self._state(), now_s, up_to)
 
     def ready_s(self, segment: int) -> float:
         """The earliest time at which a segment can start with no hole. Infinite if not known."""
-        state, jobs = self._segments[segment], self._jobs
+        state = self._segments[segment]
         tiles_s, fallback_s = float(state["tiles_ready_s"]), float(state["fallback_ready_s"])
         ready_s = min(fallback_s, tiles_s if state["regions"] == self._regions else math.inf)
-        if segment != self._pool.first_segment:
+        if segment != self._first:
             return ready_s
         # The first segment waits for all of its tiles.
+        jobs = self._state()[0][: self._job_count]
         is_waiting = ((jobs["segment"] == segment) & (jobs["state"] == pool.WAITING)).any()
         return math.inf if is_waiting else max(ready_s, tiles_s)
 
@@ -83,14 +87,10 @@ class Decoders:
 
     def backlog_s(self, first: int, stop: int, now_s: float) -> Floats:
         """The work that the decoders have left, up to and with each of these segments."""
-        self.advance(now_s)
-        return pool.backlog_s(self._jobs, first, stop, now_s)
+        return pool.backlog_s(*self._state(), first, stop, now_s)
 
-    def shown(self, segment: int) -> list[list[int]]:
-        """Each shown stream's number, and its first frame. A later one covers an earlier one."""
-        self.advance(math.inf, up_to=segment)
-        frame_s = self._pool.frame_s
-        return pool.shown(self._jobs, self._segments, segment, self._regions, frame_s).tolist()
+    def shown(self, segment: int) -> Shown:
+        return Shown(*pool.shown(*self._state(), segment, self._regions))
 
     def decoding(self, segment: int) -> Decoding:
         state = self._segments[segment]
@@ -100,4 +100,13 @@ class Decoders:
 
     def forget(self, segment: int) -> None:
         """The segment has played."""
-        self._jobs = self._jobs[: pool.drop_played(self._jobs, segment)]
+        jobs, _, pools = self._state()
+        self._job_count = pool.drop_played(jobs, pools, segment)
+
+    def _state(self) -> tuple[pool.Records, pool.Records, pool.Records]:
+        if self._arrived:
+            if self._job_count > len(self._jobs):
+                self._jobs = np.resize(self._jobs, 2 * self._job_count)
+            pool.add(self._jobs, self._pool, np.frombuffer(self._arrived))
+            self._arrived = array("d")
+        return self._jobs, self._segments, self._pool

@@ -4,15 +4,14 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from tilecast.client.headset.costs import Capacity, Headset
 from tilecast.client.player.buffer import Buffer
-from tilecast.client.player.decoders import Decoders, Decoding
+from tilecast.client.player.decoders import Decoders, Decoding, Shown
 from tilecast.client.player.fallback import FallbackPrefetch
-from tilecast.client.player.index import Media, SegmentIndex
+from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.client.player.planner import Decision, Planner
 from tilecast.client.player.playback import Playback
@@ -41,24 +40,23 @@ class PlayerOptions:
     horizon_s: float  # an outlook has the segments that begin within this
 
 
-class Shown(NamedTuple):
-    request: Request
-    media: Media
-    from_frame: int  # within the segment
-
-
 @dataclass(frozen=True, slots=True)
 class Played:
     """A segment that has been on screen, and how it was chosen."""
 
     segment: int
     requests: Sequence[Request]
-    shown: Sequence[Shown]
+    shown: Shown
     decision: Decision
     shown_s: float
     stall_s: float
     playable_s: float  # how much more could have played when it ended, with nothing new
     decoding: Decoding
+
+    def shown_requests(self) -> list[tuple[Request, int]]:
+        """Each with the frame of the segment from which it showed."""
+        requests = (self.requests[each] for each in self.shown.numbers.tolist())
+        return list(zip(requests, self.shown.from_frames.tolist(), strict=True))
 
 
 class Player:
@@ -120,7 +118,7 @@ class Player:
             return True
         while self.connections.free and (queued := self._planner.take()):
             requests.send(queued)
-        return not (requests.open and any(each.region is not None for each in requests.open))
+        return not requests.open_regions
 
     def poll(self) -> Iterator[Outlook | Played]:
         """Answer an `Outlook` with `adopt`, at once or later."""
@@ -128,7 +126,6 @@ class Player:
         self.wake_s = math.inf
         if self._documents and not self._load_documents():
             return
-        self._planner.is_due(now_s)
         self._extend_playback(now_s)
         playing = playback.segment_at(now_s)
         self._expire(now_s)
@@ -170,13 +167,12 @@ class Player:
     def outcome(self, segment: int) -> Played:
         """What a segment will show if nothing more of it arrives. It must have a start."""
         start_s, ended = self.playback.starts_s[segment], self._requests.ended[segment]
-        shown = ((ended[number], frame) for number, frame in self._decoders.shown(segment))
         step = self._predictions.step_at(self._starts_s[segment])
         undecided = Decision(0.0, self.throughput.rate_bps, 0.0, 0.0, start_s, step)
         return Played(
             segment=segment,
             requests=ended,
-            shown=[Shown(each, each.media, frame) for each, frame in shown if each.media],
+            shown=self._decoders.shown(segment),
             decision=self._planner.decisions.get(segment, undecided),
             shown_s=start_s,
             stall_s=self.playback.stalls_s[segment],
@@ -215,11 +211,11 @@ class Player:
         if now_s < playback.runs_dry_s:
             self.wake_s = min(self.wake_s, playback.runs_dry_s)
         elif playback.has_started or (self._planner.has_asked_for_first and not requests.open):
-            self._decoders.advance(now_s)
+            next_s = self._decoders.advance(now_s)
             if (ready_s := self._decoders.ready_s(segment)) <= now_s:
                 self._start(segment, now_s)
             else:
-                self.wake_s = min(self.wake_s, ready_s, self._decoders.next_s)
+                self.wake_s = min(self.wake_s, ready_s, next_s)
         return playback.has_started
 
     def _expire(self, now_s: float) -> None:

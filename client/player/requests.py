@@ -1,6 +1,6 @@
 """The player's requests: those that wait their turn, those in flight, and those that ended."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 
 import numpy as np
 
@@ -43,9 +43,10 @@ class Requests:
         self.connections = connections
         self.urgent: deque[Request] = deque()  # the player's own, which go before any plan's
         self.open: dict[Request, None] = {}  # in flight and still wanted, in order
+        self.open_regions = 0  # how many of those are for a region
         self.ended: dict[int, list[Request]] = defaultdict(list)  # by segment; whole or abandoned
-        self.unended = Counter[int]()  # by segment
-        self.missing_dependencies = Counter[int]()  # by segment
+        self.unended = defaultdict[int, int](int)  # by segment
+        self.missing_dependencies = defaultdict[int, int](int)  # by segment
         self.lost: set[tuple[int, int | None, int]] = set()  # segment, region and quality
         self._required = set(index.documents)
         segments, regions, qualities = index.size_bytes.shape
@@ -61,6 +62,7 @@ class Requests:
         self.connections.send(request)
         if (media := request.media) and media.region is not None:
             self.best[media.segment, media.region] = media.quality
+            self.open_regions += 1
             for path, size_bytes in self._index.dependencies(media):
                 self.require(media.segment, path, size_bytes)
 
@@ -76,6 +78,7 @@ class Requests:
         del self.open[request]
         self.connections.abandon(request)
         if (region := request.region) is not None:
+            self.open_regions -= 1
             others = (*self.open, *self.ended[request.segment])
             self.best[request.segment, region] = min(
                 (
@@ -92,6 +95,7 @@ class Requests:
         self.unended[request.segment] -= 1
         if not request.is_abandoned:
             del self.open[request]
+            self.open_regions -= request.region is not None
             if request.is_dependency:
                 self.missing_dependencies[request.segment] -= 1
 

@@ -49,8 +49,9 @@ def test_a_flat_error_survives_the_tables_rounding(package, error):
     meter.measure(manifest.whole[0], source, source + error)
     errors = Errors.parse(meter.errors.to_bytes(), recipe, manifest, 0)
     viewed = ViewedErrors.reduce(errors, recipe, np.full((24, 3), 0.4), Viewport())
-    layer = np.full((24, 32), manifest.layer_of[manifest.whole[0].id])
-    assert viewed.quality_db(layer)[0] == pytest.approx(db(error**2), abs=0.02)
+    layers = np.array([manifest.layer_of[manifest.whole[0].id]])
+    frames_db, _, _ = viewed.quality_db(np.zeros((24, 32), int), layers, np.ones(24, bool))
+    assert frames_db == pytest.approx(db(error**2), abs=0.02)
     assert errors.stream_mse.max() == pytest.approx(error**2)
 
 

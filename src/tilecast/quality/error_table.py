@@ -7,14 +7,15 @@ The pattern matters only for blocks on the viewport's edge, so it is not stored 
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from tilecast.arrays import Floats, Ints, Pixels
+from tilecast.arrays import Bools, Floats, Ints, Pixels
 from tilecast.dash.manifest import Manifest, Representation
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors
+from tilecast.jit import compiled
 from tilecast.quality.wspsnr import decibels, row_weights
 from tilecast.sphere.grid import Grid, Region
 from tilecast.sphere.viewport import Viewport
@@ -108,14 +109,39 @@ class ViewedErrors:
         total = seen.sum(axis=0)[:, None]
         return cls(seen.T.copy() / total, error.swapaxes(0, 1).copy() / total[..., None])
 
-    def quality_db(self, shown_layers: Ints) -> tuple[Floats, Floats]:
-        """Each frame's WS-PSNR, and the standard deviation of its tiles' WS-PSNR.
+    def quality_db(
+        self, showing: Ints, layers: Ints, is_counted: Bools
+    ) -> tuple[Floats, Floats, tuple[float, float]]:
+        """Score the frames, given which stream fills each tile and each stream's layer.
 
-        The tiles are weighted by their shares of the view. Shapes: [frames, tiles] -> [frames]
-        twice.
+        Returns each frame's WS-PSNR, or NaN if it is not counted, and each stream's share of the
+        view, summed over the frames. Last come the means of the WS-PSNR and of the deviation of
+        the tiles' own. Shapes: [frames, tiles], [streams], [frames] -> [frames], [streams].
         """
-        places = np.arange(0, self.error.size, self.error.shape[2]).reshape(self.in_view.shape)
-        errors = self.error.take(places + shown_layers)
-        tiles_db = decibels(errors / (self.in_view + 1e-30))
-        tiles_db -= np.vecdot(self.in_view, tiles_db)[:, None]
-        return decibels(errors.sum(axis=1)), np.sqrt(np.vecdot(self.in_view, tiles_db**2))
+        return _quality_db(self.in_view, self.error, showing, layers, is_counted)
+
+
+_decibels: Any = compiled()(decibels)  # of one number at a time
+
+
+@compiled()
+def _quality_db(
+    in_view: Floats, error: Floats, showing: Ints, layers: Ints, is_counted: Bools
+) -> tuple[Floats, Floats, tuple[float, float]]:
+    frames_db, shares = np.full(len(showing), np.nan), np.zeros(len(layers))
+    total_db = total_spread_db = counted = 0.0
+    for frame in range(len(showing)):
+        if not is_counted[frame]:
+            continue
+        mse = mean_db = mean_square = 0.0
+        for tile, share in enumerate(in_view[frame]):
+            if share > 0:
+                part = error[frame, tile, layers[showing[frame, tile]]]
+                tile_db = _decibels(part / share)
+                mse, mean_db = mse + part, mean_db + share * tile_db
+                mean_square += share * tile_db**2
+                shares[showing[frame, tile]] += share
+        frames_db[frame] = _decibels(mse)
+        total_db, counted = total_db + frames_db[frame], counted + 1
+        total_spread_db += max(mean_square - mean_db**2, 0.0) ** 0.5
+    return frames_db, shares, (total_db / max(counted, 1), total_spread_db / max(counted, 1))

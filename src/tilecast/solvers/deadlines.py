@@ -1,5 +1,7 @@
 """Sharing a link's time among items that are due at several deadlines."""
 
+from heapq import heapify, heappop, heappush
+
 import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
@@ -25,48 +27,48 @@ def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Int
     """
     deadlines, items, options = gain.shape
     chosen, left = np.full((deadlines, items), NOTHING), room.copy()
-    steps, slopes, count = np.empty((gain.size, 4), np.int64), np.empty(gain.size), 0
+    steps = [(0.0, 0, 0)][:0]  # a heap of each item's next step: its negative slope, item, option
     for due in range(deadlines):
         for item in range(items):
-            at, at_gain, at_cost = NOTHING, 0.0, 0.0
             if required[due, item]:
-                at = chosen[due, item] = options - 1
-                at_gain, at_cost = gain[due, item, at], cost[due, item, at]
+                chosen[due, item] = options - 1
                 for later in range(due, deadlines):
-                    left[later] -= at_cost
-            steepest = np.inf
-            while True:
-                best, slope = NOTHING, 0.0
-                for option in range(options):
-                    more = max(cost[due, item, option] - at_cost, 1e-9)
-                    if gain[due, item, option] - at_gain > slope * more:
-                        best, slope = option, (gain[due, item, option] - at_gain) / more
-                if best == NOTHING:
-                    break
-                steepest = min(
-                    slope, steepest * (1 - 1e-9)
-                )  # so that an item's steps stay in order
-                steps[count, 0], steps[count, 1], steps[count, 2] = due, item, at
-                steps[count, 3], slopes[count] = best, -steepest
-                at, at_gain, at_cost = best, gain[due, item, best], cost[due, item, best]
-                count += 1
+                    left[later] -= cost[due, item, options - 1]
+            to, slope = _next_step(gain[due, item], cost[due, item], chosen[due, item])
+            if to != NOTHING:
+                steps.append((-slope, due * items + item, to))
+    heapify(steps)
 
     price, worth = 0.0, np.zeros((deadlines, items))
-    for step in np.argsort(slopes[:count]):
-        due, item, at, to = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
-        if chosen[due, item] != at:
-            continue
+    while steps:
+        negative_slope, place, to = heappop(steps)
+        due, item = divmod(place, items)
+        at = chosen[due, item]
         more = cost[due, item, to] - (0.0 if at == NOTHING else cost[due, item, at])
         fits = True
         for later in range(due, deadlines):
             fits &= more <= left[later]
-        if fits:
-            for later in range(due, deadlines):
-                left[later] -= more
-            chosen[due, item], worth[due, item] = to, gain[due, item, to] / cost[due, item, to]
-        elif more > left[-1] and left[-1] < room[-1] / 2:
-            # The remaining room is worth more to the next plan than to a poorer upgrade now.
-            return chosen, worth, max(price, -slopes[step])
-        else:
-            price = max(price, -slopes[step])
+        if not fits:
+            price = max(price, -negative_slope)
+            if more > left[-1] and left[-1] < room[-1] / 2:
+                break  # what is left over serves the next plan better than any lesser step would
+            continue
+        for later in range(due, deadlines):
+            left[later] -= more
+        chosen[due, item], worth[due, item] = to, gain[due, item, to] / cost[due, item, to]
+        to, slope = _next_step(gain[due, item], cost[due, item], to)
+        if to != NOTHING:
+            heappush(steps, (-slope, place, to))
     return chosen, worth, price
+
+
+@compiled()
+def _next_step(gain: Floats, cost: Floats, at: int) -> tuple[int, float]:
+    """The option that adds most gain for its added cost, and that ratio."""
+    at_gain, at_cost = (0.0, 0.0) if at == NOTHING else (gain[at], cost[at])
+    best, slope = NOTHING, 0.0
+    for option in range(len(gain)):
+        more = max(cost[option] - at_cost, 1e-9)
+        if gain[option] - at_gain > slope * more:
+            best, slope = option, (gain[option] - at_gain) / more
+    return best, slope

@@ -35,7 +35,8 @@ def arrive(decoders, time_s, segment, tile, quality=0):
 
 
 def shown(decoders, segment):
-    return dict(decoders.shown(segment))
+    found = decoders.shown(segment)
+    return dict(zip(found.numbers.tolist(), found.from_frames.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -70,16 +71,14 @@ def test_a_tile_waits_until_enough_pictures_have_been_shown():
     decoders = pool(decoders=4, pictures=25, tiles=2)
     for segment, tile in ((0, 0), (0, 1), (1, 0)):
         arrive(decoders, 0.5, segment, tile)
-    decoders.advance(1.0)
-    assert decoders.next_s == pytest.approx(1.25)  # 5 of the 20 pictures go by then
+    assert decoders.advance(1.0) == pytest.approx(1.25)  # 5 of the 20 pictures go by then
 
 
 def test_a_segment_too_large_for_the_memory_holds_its_decoder_while_it_plays():
     decoders = pool(pictures=8, tiles=1)
     arrive(decoders, 0.5, 0, 0)
     arrive(decoders, 0.6, 1, 0)
-    decoders.advance(1.0)
-    assert decoders.next_s == pytest.approx(1.6)  # it is 4 frames ahead of the screen
+    assert decoders.advance(1.0) == pytest.approx(1.6)  # it is 4 frames ahead of the screen
     assert (shown(decoders, 0), shown(decoders, 1)) == ({0: 0}, {0: 0})
 
 
