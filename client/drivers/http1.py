@@ -6,7 +6,14 @@ from contextlib import asynccontextmanager
 import aiohttp
 from yarl import URL
 
-from tilecast.client.drivers.transport import BrokenError, Response, StalledError, unreachable
+from tilecast.client.drivers.transport import (
+    BrokenError,
+    LostError,
+    Response,
+    StalledError,
+    public,
+    unreachable,
+)
 
 
 class Http1:
@@ -31,6 +38,11 @@ class Http1:
             raise unreachable(url, error) from None
         except TimeoutError:
             raise StalledError(url) from None
+        except aiohttp.ClientResponseError:  # it could not be parsed
+            raise LostError(
+                f"the response from {public(url)} is not HTTP/1.1. "
+                "If the server speaks only HTTP/2, use --protocol h2."
+            ) from None
         except aiohttp.ClientError:
             raise BrokenError(url) from None
 

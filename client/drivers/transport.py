@@ -37,7 +37,7 @@ class NotFoundError(LostError):
 
 class BrokenError(LostError):
     def __init__(self, url: URL) -> None:
-        super().__init__(f"the response from {public(url)} broke off, or is not HTTP")
+        super().__init__(f"the response from {public(url)} broke off, or is damaged")
 
 
 class StalledError(LostError):

@@ -167,6 +167,12 @@ def test_a_server_without_http2_gets_one_line(url, capsys):
 
 
 @on_test_clock
+def test_http1_against_the_http2_port_names_the_option(tmp_path, edge):
+    with edge(tmp_path) as (url, _), pytest.raises(RunError, match="use --protocol h2"):
+        tilecast.stream(url, head="synthetic", bandwidth="1M")
+
+
+@on_test_clock
 def test_a_server_that_is_not_running_is_named_as_such():
     with pytest.raises(RunError, match=r"refused\. Is the server running"):
         tilecast.stream(f"http://localhost:{free_port()}", bandwidth="1M", **SESSION)
