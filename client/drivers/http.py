@@ -23,6 +23,7 @@ from tilecast.client.player.outlook import Outlook
 from tilecast.client.player.player import Played
 from tilecast.client.player.requests import Request
 from tilecast.client.session import Session
+from tilecast.dash.timeline import INSTANT_S
 from tilecast.errors import RunError
 
 QUICK_DECISION_S = 0.005  # a slower one is made in a thread, so that the downloads go on meanwhile
@@ -111,7 +112,7 @@ class _LinkDriver:
         for session in self._sessions:
             session.recorder.started_s = time.perf_counter()
         while not emulation.finished:
-            due = start + emulation.next_event_s
+            due = start + emulation.next_event_s + INSTANT_S  # or rounding could wake it too early
             timer = loop.call_at(due, self._results.put_nowait, None) if due < math.inf else None
             hand_in = await self._results.get()
             if timer:
