@@ -14,6 +14,7 @@ from tilecast.errors import RunError
 from tilecast.network.connections import Totals, flow_time_s
 
 WAIT_S = 0.1
+CHEAP_SHARE = 0.1  # bytes that lengthen a download by this much are always worth it
 LONGEST_WAIT_S = 60  # with an empty buffer; a policy that waits longer would never end
 
 
@@ -115,6 +116,9 @@ class PolicyAdapter(Scheduler):
         within_s = segment_s - self._decision_s
         flow_s = flow_time_s(within_s, regions, outlook.connections, outlook.rtt_s)
         sustainable_bps = outlook.rate_bps * max(flow_s, 0) / segment_s
+        overhead_s = self._decision_s + math.ceil(regions / outlook.connections) * outlook.rtt_s
+        cheap_s = (1 + CHEAP_SHARE) * overhead_s - self._decision_s
+        cheap_flow_s = flow_time_s(cheap_s, regions, outlook.connections, outlook.rtt_s)
         before, totals = self._sampled, outlook.totals
         if (open_s := totals.open_s - before.open_s) > 0 or not self._samples_bps:
             sample_bps = 8 * (totals.carried_bytes - before.carried_bytes) / max(open_s, 1e-6)
@@ -129,8 +133,9 @@ class PolicyAdapter(Scheduler):
             samples_bps=self._samples_bps,
             ladder_bps=self._index.ladder_bps[segment : segment + LOOKAHEAD],
             nominal_bps=self._nominal_bps,
-            overhead_s=self._decision_s + math.ceil(regions / outlook.connections) * outlook.rtt_s,
+            overhead_s=overhead_s,
             sustainable_bps=sustainable_bps,
+            cheap_bps=outlook.rate_bps * cheap_flow_s / segment_s,
             log=outlook.log,
         )
 

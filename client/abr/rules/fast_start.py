@@ -10,7 +10,6 @@ class FastStart(RateRule):
     """
 
     STARTUP_SHARE = 0.8  # of the sustainable rate; the rest fills the buffer
-    OVERHEAD_SHARE = 0.1  # bytes that lengthen a download by this much are always worth it
 
     def __init__(self, rule: RateRule) -> None:
         self._rule = rule
@@ -24,6 +23,4 @@ class FastStart(RateRule):
         is_shrinking = conditions.buffer_s < self._last_buffer_s - 1e-6
         self._is_starting &= own_bps < startup_bps and not is_shrinking
         self._last_buffer_s = conditions.buffer_s
-        cheap_s = self.OVERHEAD_SHARE * conditions.overhead_s
-        cheap_bps = conditions.throughput_bps * cheap_s / conditions.segment_s
-        return max(startup_bps if self._is_starting else own_bps, cheap_bps)
+        return max(startup_bps if self._is_starting else own_bps, conditions.cheap_bps)

@@ -22,6 +22,7 @@ class Conditions:
     nominal_bps: Floats  # [QPs]: the same, as a mean over the video
     overhead_s: float = 0.0  # the decision and round trips that a segment takes, however small
     sustainable_bps: float = 0.0  # the most that can arrive in real time, given that overhead
+    cheap_bps: float = 0.0  # what can arrive in hardly more time than that overhead
     log: Callable[..., object] = dict  # log(name=value) adds to this plan's entry in the --trace
 
 
