@@ -1,7 +1,6 @@
 """Building a session: its inputs are checked and fitted together before anything plays."""
 
 from collections.abc import Callable, Hashable
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -27,6 +26,7 @@ from tilecast.network.connections import H2_STREAMS, Connections
 from tilecast.network.link import Link
 from tilecast.network.network import DEFAULT_QUEUE_MS, Network
 from tilecast.options import flag
+from tilecast.plugins import copied
 from tilecast.stored import legible
 from tilecast.traces.bandwidth import DEFAULT_RTT_MS, BandwidthTrace
 from tilecast.traces.profiles import LEAST_BPS, is_random, parse_profile
@@ -77,7 +77,7 @@ class SessionBuilder:
 
     def build(self, driver: Driver, bandwidth: Source, settings: StreamSettings) -> Session:
         if self.is_shared:  # a user's object must not carry anything from one session to the next
-            copies = {name: deepcopy(getattr(settings, name)) for name in PLUGIN_KINDS}
+            copies = {name: copied(getattr(settings, name)) for name in PLUGIN_KINDS}
             own = {k: v for k, v in copies.items() if v is not getattr(settings, k)}
             settings = settings.model_copy(update=own)
         manifest, timeline = self.files.package.manifest, self.files.package.manifest.timeline

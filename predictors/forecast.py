@@ -1,11 +1,12 @@
-"""A predictor put to one viewer."""
+"""A forecast: a predictor applied to one viewer's head trace."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from tilecast.arrays import Floats
+from tilecast.plugins import Plugin
 from tilecast.predictors.interface import Predictor, Scene, observe
 from tilecast.predictors.prediction import Prediction, Trajectory
 from tilecast.traces.head import HeadTrace
@@ -30,6 +31,28 @@ class Causal:
         on_grid_s = np.floor(now_s / GRID_S + 1e-6) * GRID_S
         past = observe(self.head, self.scene, on_grid_s, self.predictor.lags_s)
         return self.predictor.predict(past, np.maximum(times_s - past.now_s[:, None], 0))
+
+
+@dataclass(frozen=True, slots=True)
+class OneAtATime:
+    """Asks a plug-in about each moment in turn. In a batch, later rows would show it the future."""
+
+    forecast: Forecast
+    plugin: Plugin
+
+    def __call__(self, now_s: Floats, times_s: Floats) -> Prediction:
+        answers = list(map(self.forecast, now_s[:, None], times_s[:, None]))
+        try:
+            return _joined(answers)
+        except (AttributeError, ValueError):
+            raise self.plugin.wrong("the same kind and shape of prediction each time") from None
+
+
+def _joined(parts: list[Any]) -> Any:
+    """Joins arrays, or dataclasses of arrays, along the batch axis."""
+    if is_dataclass(kind := type(parts[0])):
+        return kind(*(_joined([getattr(p, each.name) for p in parts]) for each in fields(kind)))
+    return None if all(each is None for each in parts) else np.concatenate(parts)
 
 
 @dataclass(frozen=True, slots=True)

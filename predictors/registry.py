@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -11,10 +12,10 @@ import numpy as np
 
 from tilecast.arrays import Floats
 from tilecast.errors import InputError
-from tilecast.plugins import Plugin, PluginKind, name_of
+from tilecast.plugins import Plugin, PluginKind, copied, name_of
 from tilecast.predictors import qlook
 from tilecast.predictors.baselines import Kalman, Linear, Static
-from tilecast.predictors.forecast import Causal, Forecast, Oracle
+from tilecast.predictors.forecast import Causal, Forecast, OneAtATime, Oracle
 from tilecast.predictors.heatmap import HeatmapPredictor
 from tilecast.predictors.hsmf import INPUTS, CoursePredictor
 from tilecast.predictors.interface import Past, Predictor, Scene
@@ -45,10 +46,15 @@ class _Checked:
     """A user's predictor. A wrong answer ends the run with a line that names it."""
 
     plugin: Plugin
+    lags_s: Floats
 
-    @property
-    def lags_s(self) -> Floats:
-        return np.asarray(self.plugin.attribute("lags_s", [0.0]), float)
+    @classmethod
+    def of(cls, plugin: Plugin) -> Self:
+        with suppress(TypeError, ValueError):
+            lags_s = np.array(plugin.attribute("lags_s", [0.0]), float)
+            if lags_s.ndim == 1 and lags_s.size and (lags_s >= 0).all():  # less is the future
+                return cls(plugin, lags_s)
+        raise InputError(f"{plugin.name} must have lags_s that are a list of 0 s or more")
 
     def predict(self, past: Past, ahead_s: Floats) -> Prediction:
         match prediction := self.plugin.call("predict", past, ahead_s):
@@ -68,16 +74,21 @@ class _Checked:
 
 @dataclass(frozen=True, slots=True)
 class Chosen:
+    """The predictor that a user chose."""
+
     name: str
     predictor: Predictor | None  # None is the oracle
     card: Card | None = None
+    remake: Callable[[], "Chosen"] | None = None  # of a plug-in
 
     @classmethod
     def named(cls, choice: object, parameters: Mapping[str, Any] | None = None) -> Self:
         """A name, a model file, or a plug-in."""
         name = name_of(choice)
         if plugin := PREDICTOR.make(choice, parameters):
-            return cls(name, _Checked(plugin))
+            name += "".join(f" {key}={value}" for key, value in (parameters or {}).items())
+            checked = _Checked.of(plugin)
+            return cls(name, checked, remake=lambda: cls.named(copied(choice), parameters))
         if name in _BASELINES or name == ORACLE:
             return cls(name, _BASELINES.get(name))
         if name in NAMES:
@@ -115,7 +126,16 @@ class Chosen:
         return self.is_plugin or (self.card is not None and self.card.architecture == "heatmap")
 
     def forecast(self, head: HeadTrace, scene: Scene) -> Forecast:
-        return Causal(self.predictor, head, scene) if self.predictor else Oracle(head)
+        if self.predictor is None:
+            return Oracle(head)
+        causal = Causal(self.predictor, head, scene)
+        if isinstance(self.predictor, _Checked):
+            return OneAtATime(causal, self.predictor.plugin)
+        return causal
+
+    def renewed(self) -> "Chosen":
+        """A new instance of a plug-in, which remembers nothing of an earlier trace."""
+        return self.remake() if self.remake else self
 
     def seen_viewers(self, heads: Sequence[HeadTrace]) -> int:
         return len({head.viewer for head in heads if self.card and self.card.has_seen(head)})

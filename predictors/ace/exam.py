@@ -1,7 +1,8 @@
 """ACE's Fig. 5: how often each predictor names the object that is watched, and at what cost."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from tilecast.predictors.ace.patterns import Matcher, Patterns, match_stretched
 from tilecast.predictors.ace.study import ACE, Study
 from tilecast.predictors.evaluation.metrics import Estimate, Viewers
 from tilecast.predictors.evaluation.results import Evaluation
+from tilecast.predictors.forecast import Forecast
 from tilecast.predictors.interface import Scene
 from tilecast.predictors.prediction import Trajectory
 from tilecast.predictors.registry import Chosen
 from tilecast.predictors.split import Part
+from tilecast.stored import legible
 
 STRETCHED = "ace-stretched"
 FIRST_STEP = 10
@@ -40,7 +43,7 @@ class ObjectExam:
         names = [each.head.viewer for each in self._visits for _ in self._steps(each)]
         self._viewers = Viewers(np.unique(names, return_inverse=True)[1])
 
-    def mark(self, predictor: object) -> Evaluation:
+    def mark(self, predictor: object, parameters: Mapping[str, Any] | None = None) -> Evaluation:
         name, heads = name_of(predictor), [each.head for each in self._visits]
         if name in (ACE, STRETCHED) or name.lower().endswith(".json"):
             patterns = self._study.patterns(ACE if name == STRETCHED else name)
@@ -50,14 +53,15 @@ class ObjectExam:
             notes = [f"{name} knows when each visit will end, as in the paper."] * reads_future
             notes += [f"{name} was trained on {seen} of these viewers."] * bool(seen)
         else:
-            chosen = Chosen.named(predictor)
+            chosen = Chosen.named(predictor, parameters)
+            name = chosen.name
             answers = [self._by_pose(chosen, each) for each in self._visits]
             seen, reads_future = chosen.seen_viewers(heads), chosen.reads_future
             notes = chosen.notes(heads, [Scene()] * len(heads))
         is_right = np.concatenate([guesses for guesses, _ in answers]) == self._true
         cost = Estimate(round(1e3 * float(np.median([taken_s for _, taken_s in answers])), 4), None)
         return Evaluation(
-            predictor=name,
+            predictor=legible(name),
             viewers=len({head.viewer for head in heads}),
             traces=len(heads),
             predictions=len(is_right),
@@ -89,9 +93,10 @@ class ObjectExam:
         return guesses[self._steps(visit)], matching_s + (time.perf_counter() - start) / len(steps)
 
     def _by_pose(self, chosen: Chosen, visit: Visit) -> tuple[Ints, float]:
-        forecast = chosen.forecast(visit.head.shifted(-visit.times_s[0]), Scene())
+        head = visit.head.shifted(-visit.times_s[0])
+        scored, timed = (chosen.renewed().forecast(head, Scene()) for _ in range(2))
 
-        def guess(steps: Ints) -> Ints:
+        def guess(forecast: Forecast, steps: Ints) -> Ints:
             later = steps[:, None] + self._ahead
             prediction = forecast(steps * STEP_S, later * STEP_S)
             moved_m = prediction.positions_m if isinstance(prediction, Trajectory) else None
@@ -99,9 +104,9 @@ class ObjectExam:
             known = np.full_like(steps, len(visit.watched)) if chosen.reads_future else steps
             return self._watched_from(visit, known, later, positions_m, prediction.trajectory())
 
-        guesses, start = guess(self._steps(visit)), time.perf_counter()
+        guesses, start = guess(scored, self._steps(visit)), time.perf_counter()
         for step in (steps := self._steps(visit)[:TIMED_STEPS, None]):
-            guess(step)
+            guess(timed, step)
         return guesses, (time.perf_counter() - start) / len(steps)
 
     def _watched_from(

@@ -1,6 +1,6 @@
 """`tilecast evaluate`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from tilecast.predictors.evaluation.precomputed import read_answers, to_csv
 from tilecast.predictors.evaluation.results import Evaluation, Evaluations
 from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.interface import Predictor
-from tilecast.predictors.registry import Chosen
+from tilecast.predictors.registry import PREDICTOR, Chosen
 from tilecast.predictors.split import Split
 from tilecast.progress import Progress, silent
 from tilecast.stored import publish
@@ -42,6 +42,9 @@ def evaluate(
     _check_outputs(len(predictors), plot, export, overwrite)
     if chosen.scene and (plot or export):
         raise InputError("with a --scene, use --out and `tilecast report` to draw the results")
+    for key in chosen.set:
+        if not any(_parameters(each, {key: None}) for each in predictors):
+            raise InputError(f"--set {key}: the class of no plug-in here takes that keyword")
     with Evaluations.claim(out, "evaluate", overwrite):
         if chosen.scene:
             evaluations = _of_objects(predictors, traces, chosen.scene, chosen)
@@ -62,7 +65,7 @@ def _of_objects(
     is_given = "horizons_s" in chosen.model_fields_set
     study = Study.read(scene, traces, chosen, chosen.split, chosen)
     exam = ObjectExam(study, chosen.part, chosen.horizons_s if is_given else OBJECT_HORIZONS_S)
-    return [exam.mark(each) for each in predictors]
+    return [exam.mark(each, _parameters(each, chosen.set)) for each in predictors]
 
 
 def _of_poses(
@@ -72,7 +75,7 @@ def _of_poses(
     export: Source | None,
     progress: Progress,
 ) -> list[Evaluation]:
-    entrants = [_entrant(each) for each in predictors]
+    entrants = [_entrant(each, chosen.set) for each in predictors]
     corpus = Corpus(traces, chosen)
     exam = set_exam(corpus, chosen)
     evaluations: list[Evaluation] = []
@@ -103,10 +106,18 @@ def set_exam(corpus: Corpus, settings: EvaluateSettings) -> Exam:
     return Exam(heads, corpus.scenes(heads, crowd if settings.crowd else ()), settings)
 
 
-def _entrant(predictor: Source | Predictor) -> Chosen | Path:
+def _parameters(predictor: object, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those keywords of `--set` that a predictor's class takes."""
+    keywords = {key.removeprefix("predictor."): value for key, value in given.items()}
+    return {key: value for key, value in keywords.items() if PREDICTOR.takes(predictor, key)}
+
+
+def _entrant(predictor: Source | Predictor, given: Mapping[str, Any]) -> Chosen | Path:
     if (name := name_of(predictor)) in (ACE, STRETCHED) or name.lower().endswith(".json"):
         raise InputError(f"{name} predicts objects, so it needs a --scene")
-    return Path(name) if name.lower().endswith(".csv") else Chosen.named(predictor)
+    if name.lower().endswith(".csv"):
+        return Path(name)
+    return Chosen.named(predictor, _parameters(predictor, given))
 
 
 def _check_outputs(count: int, plot: Source | None, export: Source | None, overwrite: bool) -> None:

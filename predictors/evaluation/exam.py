@@ -61,7 +61,9 @@ class Exam:
         self._viewers = Viewers(np.unique(names, return_inverse=True)[1])
 
     def answers(self, chosen: Chosen) -> list[Prediction]:
-        return [chosen.forecast(q.head, q.scene)(q.now_s, q.times_s) for q in self.questions]
+        return [
+            chosen.renewed().forecast(q.head, q.scene)(q.now_s, q.times_s) for q in self.questions
+        ]
 
     def errors_rad(self, chosen: Chosen) -> Floats:
         """Shape: [predictions, horizons]."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from tilecast.options import FieldOfView, written_like
+from tilecast.options import FieldOfView, Parameters, written_like
 from tilecast.predictors.ace.study import PatternSettings, SceneName
 from tilecast.predictors.corpus import CorpusSettings
 from tilecast.predictors.split import Part
@@ -16,6 +16,8 @@ Tiles = Annotated[int, Field(ge=1, le=32)]
 class EvaluateSettings(PatternSettings, CorpusSettings):
     scene: SceneName | None = None
     """an AR scene's name or file: measure which of its objects is watched, and not the pose"""
+    set: Parameters = Field(default_factory=dict)
+    """a keyword for a plug-in's class, like gain=2; give it again for each one"""
     horizons_s: Annotated[
         list[Horizon], written_like("0.1,1"), Field(min_length=1, max_length=50)
     ] = [  # noqa: RUF012

@@ -31,8 +31,17 @@ def sources(path: Path) -> dict[Path, bytes]:
         for name in _imports(found[file], file.name):
             if name != "tilecast" and name not in sys.stdlib_module_names:
                 waiting += path.parent.glob(f"{name}.py")
-                waiting += sorted(path.parent.glob(f"{name}/**/*.py"))
+                waiting += _package_files(path.parent / name)
     return found
+
+
+def _package_files(folder: Path) -> list[Path]:
+    """As in Python, a folder with no __init__.py does not hide an installed package."""
+    files = sorted(folder.rglob("*.py"))
+    if files and folder / "__init__.py" not in files:
+        installed = PathFinder.find_spec(folder.name)
+        return [] if installed and installed.origin else files
+    return files
 
 
 @cache
@@ -54,6 +63,14 @@ def imported(path: Path) -> ModuleType:
 def imported_anew(path: Path) -> ModuleType:
     """Runs the file again, so that nothing of an earlier run remains. `release` it after use."""
     return _import.__wrapped__(tuple(sources(path).items()))
+
+
+def rerun(name: str) -> ModuleType:
+    """A new copy of an installed module. The modules that it imports are not run again."""
+    spec = import_module(name).__spec__
+    assert spec is not None and spec.loader is not None
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
 
 
 def release(package: str) -> None:

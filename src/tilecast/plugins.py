@@ -6,7 +6,9 @@ import traceback
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import reduce
 from importlib.metadata import EntryPoints, entry_points
 from os import PathLike
 from pathlib import Path
@@ -24,6 +26,14 @@ def name_of(choice: object) -> str:
 
 def file_of(name: str) -> Path | None:
     return Path(parts[1]) if (parts := re.fullmatch(r"(.+\.py):\w+", name)) else None
+
+
+def copied(choice: object) -> object:
+    """A copy of a user's object, so that one session leaves nothing in it for the next."""
+    try:
+        return deepcopy(choice)
+    except TypeError as error:
+        raise InputError(f"{name_of(choice)} can't be copied: {error}. Give its class.") from None
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class PluginKind(NamedTuple):
     group: str  # of its entry points, after "tilecast."
     methods: Sequence[str]  # it needs one of these
     built_in: Collection[str]
-    runs_anew: bool = False  # its file runs for each instance, so that they share no state
+    runs_anew: bool = False  # its file runs again for each instance, so that they share no state
 
     def installed(self) -> EntryPoints:
         return entry_points(group=f"tilecast.{self.group}")
@@ -88,7 +98,12 @@ class PluginKind(NamedTuple):
         if name.endswith(".py"):
             raise InputError(f"name the class too, like {name}:Mine")
         if not (path := file_of(name)):
-            return self.installed()[name].load() if name in self.installed().names else None, None
+            if name not in self.installed().names:
+                return None, None
+            entry = self.installed()[name]
+            if not (runs_anew and entry.attr):
+                return entry.load(), None
+            return reduce(getattr, entry.attr.split("."), plugin_files.rerun(entry.module)), None
         if not path.is_file():
             raise InputError(f"{path}: no such file")
         load = plugin_files.imported_anew if runs_anew else plugin_files.imported
