@@ -7,13 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
 from tilecast.client.metrics.results import SegmentResult
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.client.player.player import Played
 from tilecast.client.player.requests import Request
 from tilecast.dash.timeline import Timeline
+from tilecast.stored import storable
 
 _PLANS, _PLAYBACK = 1, 2  # the format calls its rows threads
 
@@ -82,14 +81,8 @@ class Tracer:
 
     def _write(self, phase: str, name: str, time_s: float, **fields: Any) -> None:
         event = {"ph": phase, "name": name, "ts": round(time_s * 1e6), "pid": 1, "tid": _PLANS}
-        # JSON has no NaN or infinity, so those are read back and written as text.
-        plain = json.loads(json.dumps(event | fields, default=_plain), parse_constant=str)
-        self._file.write(self._separator + json.dumps(plain))
+        self._file.write(self._separator + json.dumps(storable(event | fields)))
         self._separator = ",\n"
-
-
-def _plain(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
 @contextmanager

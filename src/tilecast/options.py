@@ -1,7 +1,6 @@
 """Settings, declared once for both the Python API and the command line."""
 
 import ast
-import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
 from tilecast.errors import InputError
+from tilecast.stored import storable
 
 
 def flag(field: str) -> str:
@@ -48,12 +48,8 @@ def read_parameters(value: Any) -> Any:
     return parameters
 
 
-def _storable(parameters: dict[str, Any]) -> Any:
-    return json.loads(json.dumps(parameters, default=repr))
-
-
 Parameters = Annotated[
-    dict[str, Any], BeforeValidator(read_parameters), PlainSerializer(_storable, when_used="json")
+    dict[str, Any], BeforeValidator(read_parameters), PlainSerializer(storable, when_used="json")
 ]
 _Angle = Annotated[float, Field(ge=10, le=170)]
 FieldOfView = Annotated[tuple[_Angle, _Angle], written_like("100x100")]

@@ -1,10 +1,11 @@
-"""What packages, runs and sweeps share on disk: versioned JSON, and writes that can't tear."""
+"""What packages, runs and sweeps share on disk: versioned JSON, locks, and atomic writes."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import rmtree
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -13,6 +14,7 @@ from tilecast.errors import InputError
 PARTIAL = ".partial"
 REPORT = "report"  # the folder that `tilecast report` writes by default, within its source
 REPORT_FILES = "report.json"
+SWEEP = "sweep.json"
 _LOCK = ".lock"
 
 
@@ -59,6 +61,21 @@ def legible(name: object) -> str:
     return str(name).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
+def storable(value: Any) -> Any:
+    """Any value of a user's, as JSON can hold it. What JSON lacks, such as NaN, becomes text."""
+    match value.tolist() if hasattr(value, "tolist") else value:
+        case dict(items):
+            return {legible(key): storable(each) for key, each in items.items()}
+        case list(items) | tuple(items):
+            return list(map(storable, items))
+        case float(number) if math.isfinite(number):
+            return number
+        case (None | int()) as plain:
+            return plain
+        case other:
+            return legible(other)
+
+
 def publish(path: Path, data: bytes) -> None:
     """Write a file so that it is either whole or absent."""
     partial = path.with_name(path.name + PARTIAL)
@@ -67,7 +84,7 @@ def publish(path: Path, data: bytes) -> None:
 
 
 def require_own_folder(folder: Path, marker: str, kind: str) -> None:
-    """It must be new, empty, or already hold the file that marks a package, a run or a sweep."""
+    """A folder must be new, empty, or hold the file that marks a package, a run or a sweep."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a new folder for the {kind}.")
     folder.mkdir(parents=True, exist_ok=True)

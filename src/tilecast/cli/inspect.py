@@ -4,7 +4,9 @@ from tilecast.experiments.describe import inspect
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a package, run, trace or bandwidth profile")
+    parser.add_argument(
+        "path", metavar="PATH", help="a package, results, a model, a trace or a link"
+    )
     parser.add_json()
 
 

@@ -22,7 +22,7 @@ COMMANDS = {
     "report": "Turn a sweep or a run into a page, with figures and tables for a paper.",
     "render": "Make a video of what a run's viewer saw.",
     "score": "Measure a run again, from the decoded pixels of what it received.",
-    "inspect": "Show how a package, run, model or trace is understood.",
+    "inspect": "Show how a package, result, model or trace is understood.",
     "train": "Train a viewport predictor on a folder of head traces.",
     "evaluate": "Measure viewport predictors on a folder of head traces.",
     "prefetch": "Fetch an AR scene's objects ahead of its viewers, and measure what they missed.",

@@ -19,6 +19,7 @@ WAITING_S = pl.col("stall_s") + (pl.col("startup_s") - FREE_STARTUP_S).clip(lowe
 CHARGE = 1 + WAITING_S / pl.col("played_s")
 _LIMIT_SHARE = pl.when("link_is_constant").then(WAIT_LIMIT_CONSTANT).otherwise(WAIT_LIMIT_VARYING)
 _LIMIT_S = (_LIMIT_SHARE * pl.col("played_s")).clip(lower_bound=WAIT_LIMIT_S)
+_LINK = pl.col("link").first().str.replace(r" seed=\d+", "")  # a point is a mean over its seeds
 
 # A session's rate in three ways, each with its waiting charged.
 ALL_BPS = pl.col("rate_bps") * CHARGE
@@ -39,7 +40,7 @@ def points(
     means |= {"waiting_s": WAITING_S, "limit_s": _LIMIT_S}
     table = (
         sessions.group_by("viewer", "link_bps")
-        .agg(pl.col("link").first(), **{name: mean_or_nan(each) for name, each in means.items()})
+        .agg(_LINK, **{name: mean_or_nan(each) for name, each in means.items()})
         .with_columns(failed=pl.any_horizontal(pl.col(*means).is_nan()))
         .with_columns(stalls=~pl.col("failed") & (pl.col("waiting_s") > pl.col("limit_s")))
         .sort("viewer", "rate", -pl.col("quality_db"), "link_bps")

@@ -9,9 +9,11 @@ from tilecast.client.metrics.run_folder import SUMMARY, is_run, read_summary
 from tilecast.dash.manifest import Manifest, Tiling
 from tilecast.dash.package import MANIFEST, RECIPE, ManifestFile, PackageFolder, open_files
 from tilecast.network.connections import HEADER_BYTES
+from tilecast.predictors.evaluation.results import EVALUATION, Evaluations
 from tilecast.predictors.model import Architecture
 from tilecast.predictors.registry import Chosen
 from tilecast.sphere.orientation import great_circle_rad
+from tilecast.stored import SWEEP
 from tilecast.traces.bandwidth import BandwidthTrace
 from tilecast.traces.folder import HeadFolder, read_folder
 from tilecast.traces.head import HeadTrace
@@ -27,6 +29,10 @@ def inspect(source: Source) -> dict[str, Any]:
         path = path.parent
     if is_run(path):
         return {"kind": "run", **read_summary(path).model_dump(mode="json")}
+    if (path / EVALUATION).is_file():
+        return _evaluation(Evaluations.read(path))
+    if (path / SWEEP).is_file():
+        return _sweep(path)
     if (path / RECIPE).is_file():
         return _package(PackageFolder(path))
     if path.is_dir():
@@ -57,6 +63,31 @@ def _package(folder: PackageFolder) -> dict[str, Any]:
         "tiles_bps": ladder_bps("tiles"),
         "whole_bps": ladder_bps("whole"),
         **recipe.model_dump(mode="json"),
+    }
+
+
+def _evaluation(found: Evaluations) -> dict[str, Any]:
+    return {
+        "kind": "evaluation",
+        "format": found.format,
+        "predictors": [each.title for each in found.entries],
+        "viewers": [each.viewers for each in found.entries],
+        "measures": list(dict.fromkeys(name for each in found.entries for name in each.measures)),
+        "notes": list(dict.fromkeys(note for each in found.entries for note in each.notes)),
+    }
+
+
+def _sweep(folder: Path) -> dict[str, Any]:
+    from tilecast.experiments.sweep.table import read_table  # Polars is slow to load
+
+    sweep, table = read_table(folder)
+    names = "package", "viewer", "contender", "link"
+    return {
+        "kind": "sweep",
+        "format": sweep.format,
+        "sessions": len(table),
+        "failed": table["error"].count(),
+        **{f"{name}s": table[name].unique(maintain_order=True).to_list() for name in names},
     }
 
 

@@ -69,6 +69,8 @@ def settings_of(table: Mapping[str, Any], others: tuple[str, ...] = ()) -> dict[
 
 def axis(name: str, value: Any) -> list[Any]:
     """The values that a setting takes in turn."""
+    if name == "set" and isinstance(value, str):
+        value = StreamSettings.checked(set=value).set
     if name == "set" and isinstance(value, Mapping):
         flat: dict[str, Any] = {}
         for key, each in value.items():  # TOML reads policy.V as a table
@@ -77,6 +79,8 @@ def axis(name: str, value: Any) -> list[Any]:
         combinations = product(*(axis(f"set.{key}", each) for key, each in flat.items()))
         return [dict(zip(flat, each, strict=True)) for each in combinations]
     if not isinstance(value, list | tuple):
+        if name == "set":
+            raise InputError("set must be a table, like set = { V = [1, 2] }")
         return [value]
     if not value:
         raise InputError(f"{name} is an empty list")

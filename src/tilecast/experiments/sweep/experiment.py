@@ -36,7 +36,7 @@ class Experiment:
     folder: Path
     viewings: list[Viewing]
     variants: list[Variant]
-    unused: set[tuple[int, str]]
+    unused: set[tuple[int, str]]  # keys of `Variant.is_used` that no variant uses
 
     @classmethod
     def read(cls, source: Source | Mapping[str, Any]) -> Self:
@@ -51,7 +51,7 @@ class Experiment:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error}") from error.__cause__
 
     @classmethod
     def of(cls, table: Mapping[str, Any], folder: Path) -> Self:
@@ -80,7 +80,7 @@ class Experiment:
         return checked({**variant.settings, **viewing.settings}, self.folder)
 
     def notes(self, variant: Variant) -> list[str]:
-        """On settings that changed none of the sessions that they were written for."""
+        """A note for each setting that changed none of the sessions that it was written for."""
         return [
             unused_note(name) for place, name in variant.is_used if (place, name) in self.unused
         ]

@@ -1,4 +1,4 @@
-"""An experiment's sessions, each checked and given the key of all that decides its result."""
+"""An experiment's sessions. Each is checked, and gets a key: a hash of all its inputs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class Job:
 
 class _Head(NamedTuple):
     viewer: str
-    is_plain: bool  # if so, the viewer is only the name of its file
+    is_plain: bool  # a plain CSV, whose viewer is only the name of the file
     digest: str
 
 
@@ -58,7 +58,7 @@ class Grid:
         """A viewer's sessions, each with the columns that name it."""
         head = self._head(viewing.head.source)
         duration_s = self._folder(viewing.package.source).package.manifest.timeline.duration_s
-        # Of one video, p1/head.csv and p2/head.csv are two people.
+        # p1/head.csv and p2/head.csv of one video are two people, despite the same name.
         is_vague = head.is_plain and self._namesakes[viewing.package, head.viewer] > 1
         for variant in self.experiment.variants:
             settings = self.experiment.settings(viewing, variant)
@@ -120,7 +120,8 @@ class Grid:
         """Build each variant once for each package, and fit each viewer to their package."""
         variants, checked = self.experiment.variants, set()
         for viewing in self.experiment.viewings:
-            builder = SessionBuilder(self._folder(viewing.package.source), viewing.head.source)
+            package = self._folder(viewing.package.source)
+            builder = SessionBuilder(package, viewing.head.source, is_shared=True)
             kind = viewing.package.source, repr(viewing.settings)
             for variant in variants[:1] if kind in checked else variants:
                 self._build(builder, viewing, variant)
@@ -132,4 +133,4 @@ class Grid:
                 settings = self.experiment.settings(viewing, variant)
                 builder.build("virtual", variant.bandwidth.source, settings)
         except InputError as error:
-            raise InputError(f"{variant.contender} on {variant.link}: {error}") from None
+            raise InputError(f"{variant.contender} on {variant.link}: {error}") from error.__cause__

@@ -59,7 +59,7 @@ def of_link(link: BandwidthTrace) -> str:
 
 
 def of_own(settings: StreamSettings) -> str:
-    """Of plug-ins, a model file and a crowd. Empty if there are none."""
+    """The digest of the user's plug-ins, model file and crowd. It is empty if there are none."""
     parts = [
         part
         for name, kind in PLUGIN_KINDS.items()

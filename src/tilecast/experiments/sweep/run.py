@@ -36,7 +36,7 @@ from tilecast.workers import default_jobs, in_parallel
 
 LARGEST_BATCH = 400  # sessions; a kill loses at most one batch on each worker
 WORKER_BYTES = 600 << 20
-# A summary's own: they differ between runs, or say nothing in a sweep.
+# These fields of a summary differ between runs, or say nothing in a sweep.
 _LEFT_OUT = ("key", "format", "wall_s", "complete", "driver", "traceback", "set")
 
 

@@ -14,9 +14,8 @@ import polars as pl
 
 from tilecast.errors import InputError
 from tilecast.experiments.sweep.worker import Outcome
-from tilecast.stored import REPORT, Document, claimed, publish, remove_report
+from tilecast.stored import REPORT, SWEEP, Document, claimed, publish, remove_report
 
-SWEEP = "sweep.json"
 JOURNAL = "journal.jsonl"
 CSV = "sessions.csv"
 PARQUET = "sessions.parquet"
@@ -45,7 +44,10 @@ def versions() -> dict[str, str]:
 
 
 class Journal:
-    """Only the places of its lines are held in memory. Of two with one key, the later counts."""
+    """One line for each session played. Of two lines with one key, the later counts.
+
+    Only each line's position in the file is held in memory.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

@@ -1,5 +1,6 @@
 """An experiment's variants: each policy, with each of its settings, on each link."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -24,7 +25,7 @@ from tilecast.plugins import name_of
 from tilecast.traces.profiles import is_profile, is_random
 
 _LINK_SETTINGS = {name: SETTINGS[f"bandwidth_{name}"] for name in ("scale", "mean", "offset")}
-# What the world imposes. Any other setting is a contender's own choice.
+# Properties of the network and the headset. Any other setting is a contender's own choice.
 _CONDITIONS = (
     "rtt_ms",
     "queue_ms",
@@ -52,7 +53,8 @@ class Variant:
     bandwidth: Input
     settings: Mapping[str, Any]  # without those that can't change its sessions
     own: frozenset[str]  # the settings that tell it from others, and so can't be overridden
-    # Each setting that it was given, as (where it was written, its name), and whether it counts.
+    # Whether each setting that it was given has an effect. The key is the number of the policy
+    # that the setting was written for, or 0 if it was for all, and the setting's name.
     is_used: Mapping[tuple[int, str], bool]
 
 
@@ -77,11 +79,17 @@ def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> 
     for place, (policy, own) in enumerate(entries_of(table, "policies", "policy"), 1):
         name, own = own.pop("name", None), settings_of(own)
         refuse_clash(own, worlds, "for a policy, which could then be compared with no other")
+        written = {
+            *own,
+            *(f"set.{key}" for each in axis("set", own.get("set", {})) for key in each),
+        }
         for link, of_link in links:
             refuse_clash(own, of_link, "for both a policy and a link")
             axes = {key: axis(key, value) for key, value in (shared | of_link | own).items()}
+            axes |= _parameter_axis(shared, of_link, own)
             varying = {key for key in axes if len(axes[key]) > 1}
-            of_links = {key for key in axes if key.startswith("bandwidth_")} | varying & {"seed"}
+            of_links = {key for key in axes if key.startswith("bandwidth_")}
+            of_links |= {"seed"} & {*varying, *of_link, *own}  # another seed is another link
             conditions = (varying | set(of_link)) & set(_CONDITIONS) - set(own)
             choices = (varying if name else varying | set(own)) - conditions - of_links
             seen: dict[tuple[str, ...], tuple[Any, ...]] = {}
@@ -97,10 +105,15 @@ def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> 
                     yield Variant(
                         *(*labels, link, settings),
                         own=frozenset({*varying, *own, *of_link, *of_links}),
-                        is_used={
-                            (place * (k.split(".")[0] in own), k): v for k, v in is_used.items()
-                        },
+                        is_used={(place * (k in written), k): v for k, v in is_used.items()},
                     )
+
+
+def _parameter_axis(*tables: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The keywords of all the `set` tables together. Of two with one name, the later counts."""
+    axes = [axis("set", table["set"]) for table in tables if "set" in table]
+    merged = [dict(ChainMap(*reversed(each))) for each in product(*axes)]
+    return {"set": list({repr(each): each for each in merged}.values())} if axes else {}
 
 
 def _effective(
