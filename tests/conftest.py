@@ -1,10 +1,15 @@
+import shlex
+import shutil
+import sys
 import tarfile
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 import tilecast
-from helpers import ROOT, real, unpacked
+from helpers import ROOT, real, unpacked, write_head
+from tilecast.cli.main import main
 from tilecast.encoding.scene import write_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -65,3 +70,26 @@ def rhino_heads(imt):
 @pytest.fixture(scope="session")
 def rhino_video():
     return real("video/imt-rhino/rhino-eac-2560x1440.mp4")
+
+
+@pytest.fixture
+def workplace(stored, tmp_path, monkeypatch):
+    """A working folder with the stored `package` and `heads`, for commands as a user types them."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "package").symlink_to(stored / "package")
+    shutil.copytree(stored / "heads/scene", tmp_path / "heads")
+    write_head(tmp_path / "short.csv", np.arange(31) / 10, np.arange(31) * 3)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(workplace, capsys):
+    """Runs a command line, checks its exit status, and gives its stdout and stderr."""
+
+    def run(line, status=0):
+        found, printed = main(shlex.split(line)), capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run
