@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from heapq import heapreplace
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import local
@@ -59,13 +60,19 @@ def quickest_s(work):
     return min(times_s)
 
 
-def fit(jobs):
-    """Each stream is also cut to a third of its frames, to tell the switch from the frames."""
+def fit(segments):
+    """Each segment is also cut to a third of its frames, to tell the switch from the frames."""
     rows, times_s = [], []
-    for stream, header, packets, _ in jobs:
-        for part in (packets, packets[: len(packets) // 3]):
-            rows.append([1, len(part), len(part) * stream.pixels, sum(p.size for p in part)])
-            times_s.append(quickest_s(lambda job=(stream, header, part, 0): decode(job)))
+    for whole, share in product(segments, (1, 3)):
+        jobs = [
+            (each, header, packets[: len(packets) // share], 0)
+            for each, header, packets, _ in whole
+        ]
+        counts = (
+            [1, len(p), len(p) * each.pixels, sum(x.size for x in p)] for each, _, p, _ in jobs
+        )
+        rows.append(np.sum(list(counts), axis=0))
+        times_s.append(quickest_s(lambda jobs=jobs: list(map(decode, jobs))))
     scaled = np.array(rows) / np.array(times_s)[:, None]  # so that errors count as ratios
     print_header("Switch, s", "A frame, s", "A pixel, s", "A byte, s")
     print_row(*(f"{each:.2g}" for each in nnls(scaled, np.ones(len(rows)))[0]))
@@ -92,7 +99,7 @@ def main():
         package, link, policy = name.split(",")
         played[name] = session_streams(package, arguments.head, link, policy, arguments.segments)
     if arguments.fit:
-        fit([job for _, segments in played.values() for jobs in segments for job in jobs[::3]])
+        fit([jobs for _, segments in played.values() for jobs in segments])
     print_header("Session", "Decoders", "Measured, ms a segment", "Model, ms", "Error, %")
     for name, (timeline, segments) in played.items():
         for decoders in arguments.pools:

@@ -1,9 +1,9 @@
 """`tilecast stream`: one viewer, or many at once."""
 
 import asyncio
-import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -80,16 +80,15 @@ def stream_many(
     mix = settings_by_policy(settings, audience.viewers, is_url(package))
     if audience.shared and bandwidth == UNSHAPED:
         raise InputError("--shared needs a shaped link: a real network is shared already")
-    heads = sources_in(head)[: audience.viewers]
+    heads = sources_in(head)[: -(-audience.viewers // len(mix))]
 
     def build(files: PackageFiles, driver: Driver) -> _Links:
         builders = [SessionBuilder(files, each, is_shared=True) for each in heads]
-        sessions = [
-            _build(builders[seat % len(builders)], driver, bandwidth, mix[seat % len(mix)])
-            for seat in range(audience.viewers)
-        ]
+        # Every policy gets each trace, so that a difference between policies is not a viewer's.
+        seats = islice(cycle(product(builders, mix)), audience.viewers)
+        sessions = [_build(builder, driver, bandwidth, chosen) for builder, chosen in seats]
         # Later seats repeat these, and share their predictions.
-        for session in sessions[: math.lcm(len(heads), len(mix))] if driver == "http" else ():
+        for session in sessions[: len(heads) * len(mix)] if driver == "http" else ():
             session.viewer.predictions.fill(session.viewer.segments)
         return [sessions] if audience.shared else [[each] for each in sessions]
 

@@ -11,7 +11,7 @@ HEADER_BYTES = 375
 """The charge for one request's headers and its response's, as `tilecast serve` exchanges them."""
 CMCD_BYTES = 100  # more, for a player that sends CMCD
 REQUEST_BYTES = 75  # the request's part of HEADER_BYTES
-H2_REQUEST_BYTES = 35
+H2_REQUEST_BYTES = 43
 H2_STREAMS = 128  # that nginx lets a client have open
 
 H2_HEADER_BYTES = 232  # frames and HPACK, both ways, as nginx.conf exchanges them
