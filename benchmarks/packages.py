@@ -68,12 +68,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rhino", type=Path, help="Rhino's EAC video")
     parser.add_argument("theta", type=Path, help="the hand-held walk")
+    parser.add_argument("garage", type=Path, help="the racing car's garage")
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     rhino, out = arguments.rhino, arguments.out
     tilecast.prepare(rhino, out / "rhino", maps=True, **RHINO)
     prepare_fallbacks(rhino, out / "rhino")
     tilecast.prepare(rhino, out / "rhino-4s", grid="1x1", segment_s=4, **RHINO)
+    tilecast.prepare(arguments.garage, out / "garage", start_s=10, duration_s=15)
     tilecast.prepare(arguments.theta, out / "theta", maps=True)
     if not is_package(out / "moving"):
         write_scene(out / "moving.mp4", height=640, duration_s=30)

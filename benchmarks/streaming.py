@@ -34,9 +34,13 @@ def print_notes(lines):
 
 
 def headline(played):
-    contenders = by(played("headline"))
-    for baseline in ("monolithic", "ilp hsmf"):
-        print_bd_rates(contenders, baseline)
+    table = pl.concat([played("headline"), played("long-segments")], how="diagonal_relaxed")
+    for protocol in ("h2", "http1"):
+        print(f"\nProtocol: {protocol}")
+        contenders = by(table.filter(protocol=protocol))
+        print_bd_rates(contenders, "monolithic")
+        for baseline in ("ilp hsmf", "monolithic, 4 s segments"):
+            print_bd_rates({each: contenders[each] for each in (baseline, "expected")}, baseline)
     print_header("Contender", "Mean stall on links of 1 Mb/s or more, s")
     for name, rows in contenders.items():
         print_row(name, f"{mean_of(rows.filter(pl.col('link_bps') >= 1e6), STALL).value:.1f}")
@@ -48,9 +52,8 @@ def headline(played):
 
 
 def ablation(played):
-    main, variants = by(played("headline")), by(played("ablation"))
+    main, variants = by(played("headline").filter(protocol="http1")), by(played("ablation"))
     ours, monolithic = main["expected"], main["monolithic"]
-    variants |= by(played("forewarned")) | by(played("long-segments"))
     titles = "Against monolithic, %", "expected against it, %", "Best, dB"
     print_header("Variant", *titles, "expected's worst 5%, dB", "Its worst 1%, dB")
     gaps = []
@@ -75,6 +78,17 @@ def logs(played):
                 means = (f"{mean_of(sessions, each).value:.2f}" for each in (DB, STALL))
                 gains = (paired(contenders["expected"], sessions, each) for each in (DB, STALL))
                 print_row(contender, *means, *(each.text(2, "+") for each in gains))
+
+
+def decoders(played):
+    for package, table in by(played("decoders"), "package").items():
+        print_header(Path(package).name, *table["link"].unique(maintain_order=True))
+        for labels, rows in table.group_by("contender", "condition", maintain_order=True):
+            means = (each.select(DB, STALL).mean().row(0) for each in by(rows, "link").values())
+            print_row(", ".join(labels), *(f"{db:.2f}, {stall_s:.1f}" for db, stall_s in means))
+        for name, rows in by(table.filter(decoders=4)).items():
+            load, memory_mb = rows.select("peak_decoding_load", "peak_picture_mb").max().row(0)
+            print(f"\n{name}, four decoders: peak load {load:.2f}, and {memory_mb:.0f} MB")
 
 
 def busier(played):
@@ -105,7 +119,8 @@ def paper(played):
 
 
 def main():
-    studies = {f.__name__: f for f in (headline, ablation, logs, busier, packaging, tuning, paper)}
+    functions = headline, ablation, decoders, logs, busier, packaging, tuning, paper
+    studies = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="+", choices=studies)
     parser.add_argument("--out", type=Path, default="data/sweeps")
