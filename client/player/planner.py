@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilecast.client.player.outlook import Outlook, Plan
+from tilecast.client.player.pacing import pause_s
 from tilecast.client.player.playback import Playback
 from tilecast.client.player.requests import Request, Requests
 from tilecast.dash.timeline import INSTANT_S
 from tilecast.predictors.cache import PredictionCache
-
-SLACK_S = 0.01  # a request is sent this much before the link would fall idle
 
 
 class Decision(NamedTuple):
@@ -94,14 +93,19 @@ class Planner:
         self.is_due(now_s)
 
     def admits(self, now_s: float) -> bool:
-        """Whether to send now. A request that is held back may be replaced by a better one."""
-        if self.is_final:
+        """Whether to send now, or to wait until the link's queue is shorter."""
+        if self.is_final and not self._queue:
             return True
-        wait_s, requests = self._ready_s - now_s, self._requests
-        if wait_s <= INSTANT_S and self._playback.has_started and requests.open:
-            backlog_s = 8 * sum(map(requests.left_bytes, requests.open)) / self._rate_bps
-            wait_s = backlog_s - self._link.rtt_s - SLACK_S
-            wait_s += SLACK_S / 2 * (wait_s > 0)
+        wait_s = self._ready_s - now_s
+        if wait_s <= INSTANT_S and self._requests.open:
+            size_bytes = 0
+            if self._queue:
+                offset, tile, quality = self._queue[0]
+                size_bytes = self._requests.index.size_bytes.item(
+                    self._first + offset, tile, quality
+                )
+            stands = self.is_final or not self._playback.has_started
+            wait_s = pause_s(self._requests, size_bytes, self._rate_bps, stands)
         if wait_s > INSTANT_S:
             self.wake_s = min(self.wake_s, now_s + wait_s)
         return wait_s <= INSTANT_S

@@ -116,8 +116,10 @@ class Player:
             return False
         if self._fallback or requests.urgent or not self._planner.is_final:
             return True
-        while self.connections.free and (queued := self._planner.take()):
+        planner, now_s = self._planner, self._link.now_s
+        while self.connections.free and planner.admits(now_s) and (queued := planner.take()):
             requests.send(queued)
+        self.wake_s = min(self.wake_s, planner.wake_s)
         return not requests.open_regions
 
     def poll(self) -> Iterator[Outlook | Played]:

@@ -39,7 +39,7 @@ class Request(Transfer):
 
 class Requests:
     def __init__(self, index: SegmentIndex, connections: Connections[Request]) -> None:
-        self._index = index
+        self.index = index
         self.connections = connections
         self.urgent: deque[Request] = deque()  # the player's own, which go before any plan's
         self.open: dict[Request, None] = {}  # in flight and still wanted, in order
@@ -53,8 +53,8 @@ class Requests:
         self.best = np.full((segments, regions), qualities)  # of what has arrived or is in flight
 
     def for_region(self, segment: int, region: int, quality: int) -> Request:
-        media = Media(segment, region, quality, self._index.ladders[region][quality])
-        return Request(segment, self._index.size_bytes.item(segment, region, quality), media)
+        media = Media(segment, region, quality, self.index.ladders[region][quality])
+        return Request(segment, self.index.size_bytes.item(segment, region, quality), media)
 
     def send(self, request: Request) -> None:
         self.unended[request.segment] += 1
@@ -63,7 +63,7 @@ class Requests:
         if (media := request.media) and media.region is not None:
             self.best[media.segment, media.region] = media.quality
             self.open_regions += 1
-            for path, size_bytes in self._index.dependencies(media):
+            for path, size_bytes in self.index.dependencies(media):
                 self.require(media.segment, path, size_bytes)
 
     def require(self, segment: int, path: str, size_bytes: int | None = None) -> None:
@@ -87,7 +87,7 @@ class Requests:
                     if each.media and each.media[:2] == (request.segment, region)
                     if not each.is_abandoned
                 ),
-                default=self._index.size_bytes.shape[2],
+                default=self.index.size_bytes.shape[2],
             )
 
     def end(self, request: Request) -> None:

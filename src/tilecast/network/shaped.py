@@ -12,8 +12,8 @@ from tilecast.network.tcp import (
     HANDSHAKE_TIMEOUT_S,
     OVERHEAD_BYTES,
     PAYLOAD_BYTES,
-    TIMEOUT_S,
     TcpConnection,
+    repair_s,
 )
 from tilecast.traces.bandwidth import BandwidthTrace
 
@@ -56,8 +56,8 @@ class ShapedLink(Link):
         transfer.first_byte_s, transfer.order = due_s, next(self._order)
         connection.requests += 1
         if loss and loss.last_lost(1):
-            repair_s = self.rtt_s + TIMEOUT_S * (connection.requests == 1)
-            connection.resumes_s = max(connection.resumes_s, due_s + repair_s)
+            late_s = repair_s(self.rtt_s, 0.0, connection.requests == 1, follows=False)
+            connection.resumes_s = max(connection.resumes_s, due_s + late_s)
 
     def answer(self, transfer: Transfer, body_bytes: int) -> None:
         transfer.response_bytes = body_bytes + self.header_bytes
@@ -110,22 +110,28 @@ class ShapedLink(Link):
         if transfer.ended_s == math.inf:
             transfer.first_byte_s = self.now_s
             transfer.usage.begin(transfer, self.now_s)
-            transfer.connection.responses.append(transfer)
-            if transfer.connection.wakes_s == math.inf:
-                self._send(transfer.connection)
+            transfer.connection.add(transfer)
+            self._send(transfer.connection)
+
+    def _wake(self, connection: TcpConnection) -> None:
+        if connection.wakes_s == self.now_s:
+            connection.wakes_s = math.inf
+            self._send(connection)
 
     def _send(self, connection: TcpConnection) -> None:
         """Send what the window and the pacing allow, and come back when they allow more."""
-        now_s, connection.wakes_s = self.now_s, math.inf
+        now_s = self.now_s
         while connection.responses:
             if connection.resumes_s > now_s:
-                connection.wakes_s = connection.resumes_s
-            elif size_bytes := connection.burst_bytes(now_s):
+                wakes_s = connection.resumes_s
+            elif size_bytes := connection.burst_bytes(now_s, self.rtt_s):
                 self._enqueue(connection, connection.responses[0], size_bytes)
                 continue
             else:
-                connection.wakes_s = connection.next_ack_s
-            heappush(self._events, (connection.wakes_s, next(self._order), self._send, connection))
+                wakes_s = connection.next_ack_s
+            if wakes_s != connection.wakes_s:
+                connection.wakes_s = wakes_s
+                heappush(self._events, (wakes_s, next(self._order), self._wake, connection))
             return
 
     def _enqueue(self, connection: TcpConnection, transfer: Transfer, size_bytes: int) -> None:
@@ -133,10 +139,15 @@ class ShapedLink(Link):
         if is_last := transfer.unsent_bytes <= size_bytes:
             size_bytes = transfer.unsent_bytes
         # No later packet shows that the last ones were lost, so they wait for a timeout.
-        is_tail = is_last and connection.requests == 1
+        is_tail = connection.requests == 1 and transfer.unsent_bytes <= min(
+            connection.free_bytes, 2 * size_bytes
+        )
         now_bits, packets = self._bits_now(), -(-size_bytes // PAYLOAD_BYTES)
         start_bits = self._tail_bits if self._tail_bits > now_bits else now_bits
         room = 1 + (self._queue_bits - (start_bits - now_bits)) // PACKET_BITS
+        if room < packets:  # the queue also empties while a paced burst comes in
+            paced_s = (packets - 1) * PAYLOAD_BYTES * connection.byte_s(rtt_s)
+            room += (capacity.bits_by(now_s + paced_s) - now_bits) // PACKET_BITS
         if overflows := room < packets:
             packets = max(int(room), 0)
             size_bytes = packets * PAYLOAD_BYTES
@@ -144,10 +155,12 @@ class ShapedLink(Link):
         crossed_s = capacity.time_of(end_bits)
         if crossed_s < now_s:  # by rounding
             crossed_s = now_s
+        queued_s = (crossed_s - now_s) / 2  # for the burst's packets, on average
         if packets:
             arrives_s = connection.send(size_bytes, now_s, crossed_s, rtt_s)
             if self._loss and (lost := self._loss.last_lost(packets)):
-                arrives_s += rtt_s + (TIMEOUT_S if is_tail and lost == packets else rtt_s / 4)
+                ends_all = is_tail and is_last and lost == packets
+                arrives_s += repair_s(rtt_s, queued_s, ends_all, follows=lost > 1)
             if arrives_s < connection.delivered_s:  # TCP hands over its bytes in order
                 arrives_s = connection.delivered_s
             connection.delivered_s = arrives_s
@@ -157,8 +170,7 @@ class ShapedLink(Link):
                 transfer.usage.first_train_bps = 8 * size_bytes / max(crossed_s - now_s, 1e-9)
             self._note(transfer, end_bits, size_bytes)
         if overflows:
-            timeout_s = crossed_s + rtt_s + TIMEOUT_S
-            connection.resumes_s = timeout_s if is_tail else min(connection.next_ack_s, timeout_s)
+            connection.overflow(crossed_s + repair_s(rtt_s, crossed_s - now_s, True, True), is_tail)
         elif is_last:
             connection.responses.popleft()
             heappush(self._events, (arrives_s, next(self._order), self._finish, transfer))

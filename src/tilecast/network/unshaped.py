@@ -14,28 +14,22 @@ class UnshapedLink(Link):
     def __init__(self, least_rtt_s: float, header_bytes: int) -> None:
         super().__init__(least_rtt_s, header_bytes)
         self._least_rtt_s = least_rtt_s
-        self._shortest_s = math.inf
-        self._first_bytes = 0
+        self._quickest = math.inf, 0  # the shortest wait for a first packet, and its bytes
+        self._is_timed, self._first_bytes = False, 0
         self._ends_s: dict[Transfer, float] = {}  # in the order of sending
         self._awaited: dict[Transfer, int] = {}  # not flowing yet; the round trips that each needs
 
     def carry(self, transfer: Transfer) -> None:
-        connection = transfer.connection
-        connection.opens_s = min(connection.opens_s, self.now_s)
-        self._awaited[transfer] = self._round_trips(transfer)
+        self._awaited[transfer] = 2 if transfer.connection.opens_s == math.inf else 1
+        transfer.connection.opens_s = self.now_s
         self._ends_s[transfer] = math.inf
-
-    def _round_trips(self, transfer: Transfer) -> int:
-        return 2 if transfer.sent_s == transfer.connection.opens_s else 1
 
     def trickle(self, transfer: Transfer, body_bytes: int) -> None:
         if transfer not in self._ends_s:
             return
         if transfer.first_byte_s == math.inf:
             transfer.first_byte_s = self.now_s
-            taken_s = (self.now_s - transfer.sent_s) / self._round_trips(transfer)
-            self._shortest_s = min(self._shortest_s, taken_s)
-            self.rtt_s = max(self._least_rtt_s, self._shortest_s)
+            self._time_round_trip(transfer, body_bytes)
         self._time_first_train(transfer, body_bytes)
         if self._awaited.pop(transfer, 0):
             transfer.usage.begin(transfer, self.now_s)
@@ -44,6 +38,17 @@ class UnshapedLink(Link):
             0, transfer.received_bytes - body_bytes - self.header_bytes
         )
         transfer.received_bytes = body_bytes + self.header_bytes
+
+    def _time_round_trip(self, transfer: Transfer, body_bytes: int) -> None:
+        """The first packet's own time on a slow link is not part of the round trip."""
+        usage, taken_s = transfer.usage, self.now_s - transfer.sent_s
+        if not (usage.ended_bytes or usage.flows):  # the first of all, which needed a handshake
+            self.rtt_s, self._is_timed = max(self._least_rtt_s, taken_s / 2), True
+            return
+        packet_bytes = min(body_bytes + self.header_bytes, PAYLOAD_BYTES)
+        taken_s, packet_bytes = self._quickest = min(self._quickest, (taken_s, packet_bytes))
+        byte_s = usage.ended_bytes and usage.flowing_s(self.now_s) / usage.ended_bytes
+        self.rtt_s = max(self._least_rtt_s, taken_s - packet_bytes * byte_s, taken_s / 2)
 
     def _time_first_train(self, transfer: Transfer, body_bytes: int) -> None:
         if not (usage := transfer.usage).first_train_bps:
@@ -74,7 +79,7 @@ class UnshapedLink(Link):
 
     def advance(self, to_s: float) -> None:
         to_s = min(to_s, self.next_event_s)
-        if self._shortest_s < math.inf:  # until then, nothing tells when a response is due
+        if self._is_timed:  # until then, nothing tells when a response is due
             dues_s = {each: each.sent_s + n * self.rtt_s for each, n in self._awaited.items()}
             for transfer in sorted(dues_s, key=dues_s.__getitem__):
                 if dues_s[transfer] <= to_s:
