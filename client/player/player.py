@@ -98,6 +98,7 @@ class Player:
             for group in ({MANIFEST: None}, options.documents)
         )
         self.wake_s = 0.0  # when to poll, if nothing arrives sooner
+        self._playing, self._only_sends_until_s = first, 0.0
         self.finished = False
 
     def receive(self) -> bool:
@@ -125,16 +126,22 @@ class Player:
     def poll(self) -> Iterator[Outlook | Played]:
         """Answer an `Outlook` with `adopt`, at once or later."""
         now_s, playback = self._link.now_s, self.playback
+        if now_s < self._only_sends_until_s - INSTANT_S:
+            self._planner.wake_s = self._only_sends_until_s
+            self._send(now_s, self._playing)
+            self.wake_s = self._planner.wake_s
+            return
         self.wake_s = math.inf
         if self._documents and not self._load_documents():
             return
         self._extend_playback(now_s)
-        playing = playback.segment_at(now_s)
+        self._playing = playing = playback.segment_at(now_s)
         self._expire(now_s)
         if self._fallback and playback.has_started:
             self._fallback.update(playing, self.throughput.rate_bps)
         if self._planner.is_due(now_s) and not playback.has_ended(self._options.segments, now_s):
             yield self._planner.ask(self._outlook(playing))
+        next_plan_s = self._planner.wake_s
         self._send(now_s, playing)
         if not playback.has_started and self._extend_playback(now_s):
             self.wake_s = now_s  # the plan wanted nothing more, so no arrival will wake the player
@@ -144,13 +151,16 @@ class Player:
             self._decoders.forget(self._unreported)
             self._unreported += 1
             self.finished = self._unreported == self._options.segments.stop
+        # Most wake-ups come between two plans of a segment that is playing, and need no more.
+        is_steady = now_s < playback.runs_dry_s and not self._planner.is_final
+        self._only_sends_until_s = min(self.wake_s, next_plan_s, playback.runs_dry_s) * is_steady
         self.wake_s = math.inf if self.finished else min(self.wake_s, self._planner.wake_s)
 
     def adopt(self, plan: Plan, is_late: bool = False) -> None:
         """Take the plan for the last `Outlook`. It `is_late` if `poll` has gone on without it."""
         self._planner.adopt(plan)
         if is_late:
-            self.wake_s = self._link.now_s
+            self.wake_s = self._only_sends_until_s = self._link.now_s
 
     def do_without(self, request: Request) -> bool:
         """The server will not give this file. Returns whether playback can go on."""
@@ -158,13 +168,12 @@ class Player:
             return True
         request.is_lost, self.wake_s = True, self._link.now_s
         self._requests.abandon(request)
-        return self._recovery.replace(request, request.segment < self._uncovered)
+        return self._recovery.replace(request, request.segment < self._first_uncovered())
 
     def buffer_s(self) -> float:
         """How long playback could go on if nothing more arrived."""
-        return max(
-            0.0, self._starts_s.item(self._uncovered) - self.playback.position_s(self._link.now_s)
-        )
+        end_s = self._starts_s.item(self._first_uncovered())
+        return max(0.0, end_s - self.playback.position_s(self._link.now_s))
 
     def outcome(self, segment: int) -> Played:
         """What a segment will show if nothing more of it arrives. It must have a start."""
@@ -184,9 +193,16 @@ class Player:
 
     def schedule(self, up_to: int) -> None:
         """Work out ahead of time when segments will start, given that no more of them is coming."""
-        while (segment := self.playback.awaited) <= min(up_to, self._uncovered - 1):
+        while (segment := self.playback.awaited) <= min(up_to, self._first_uncovered() - 1):
             self._decoders.advance(math.inf, up_to=segment)
             self._start(segment, self._decoders.ready_s(segment))
+
+    def _first_uncovered(self) -> int:
+        """The first segment that could not play with what has arrived."""
+        missing = self._requests.missing_dependencies
+        while self._buffer.covers(self._uncovered) and not missing[self._uncovered]:
+            self._uncovered += 1
+        return self._uncovered
 
     def _start(self, segment: int, ready_s: float) -> None:
         self.playback.add(ready_s)
@@ -204,11 +220,7 @@ class Player:
     def _extend_playback(self, now_s: float) -> bool:
         """Start the next segment if it is due, has arrived, and is being decoded."""
         playback, requests = self.playback, self._requests
-        while self._buffer.covers(self._uncovered):
-            if requests.missing_dependencies[self._uncovered]:
-                break
-            self._uncovered += 1
-        if (segment := playback.awaited) >= self._uncovered:
+        if (segment := playback.awaited) >= self._first_uncovered():
             return playback.has_started
         if now_s < playback.runs_dry_s:
             self.wake_s = min(self.wake_s, playback.runs_dry_s)
