@@ -57,6 +57,8 @@ def ffmpeg_log(*arguments, stdin=None):
     return subprocess.run(command, input=stdin, check=True, capture_output=True).stderr.decode()
 
 
+@pytest.mark.slow
+@pytest.mark.realtime
 def test_dash_js_plays_the_whole_sphere(tmp_path):
     if not DASH_JS.exists():
         unavailable("dash.js")

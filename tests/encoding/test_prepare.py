@@ -35,6 +35,8 @@ def video(tmp_path):
     return write_video(tmp_path / "video.mp4", counting(45))
 
 
+@pytest.mark.slow
+@pytest.mark.realtime
 def test_a_killed_run_resumes_to_the_same_bytes_and_leaves_no_worker(scene, tmp_path):
     options = {"size": "256x128", "grid": "2x4", "qps": "27,37", "segment": "0.5"}
     flags = [f"--{name}={value}" for name, value in options.items()]

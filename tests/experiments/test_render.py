@@ -55,6 +55,7 @@ def test_side_by_side_a_stall_freezes_one_half(runs, tmp_path):
         tilecast.render(runs[0], out=tmp_path / "both.mkv")
 
 
+@pytest.mark.slow
 def test_ssim_and_vmaf_rank_runs_as_ws_psnr_does(runs, scene):
     good, poor = (tilecast.score(run, scene, ssim=True, vmaf=True, jobs=1) for run in runs)
     assert 1 > good.ssim > 0.9 > poor.ssim > 0

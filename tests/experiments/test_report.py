@@ -49,6 +49,7 @@ def cells(page, caption):
     }
 
 
+@pytest.mark.slow
 def test_a_sweeps_page_has_its_figures_and_keeps_names_as_text(small_package, tmp_path, visit):
     heads = [write_head(tmp_path / f"{yaw}.csv", [0, 3], yaw) for yaw in (0, 120)]
     policies = [
@@ -118,6 +119,7 @@ def test_a_replay_shows_no_score_for_frames_that_have_none(small_package, tmp_pa
         assert page.locator("output").inner_text() == text
 
 
+@pytest.mark.slow
 def test_the_replay_follows_the_slider_and_draws_the_viewport_where_it_was(
     small_package, tmp_path, visit
 ):

@@ -99,6 +99,7 @@ def test_a_name_stays_text_in_a_spreadsheet(reference):
     assert set(pl.read_parquet(reference / "sessions.parquet")["viewer"]) == {"still", "=1+1"}
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_same_files(experiment, reference, tmp_path):
     subprocess.run(
         [*TILECAST, "sweep", experiment, "--out", tmp_path / "out", "--jobs=2"], check=True
@@ -156,6 +157,7 @@ def test_a_resume_follows_positions_and_helpers_in_folders(small_package, tmp_pa
     assert played(experiment, "out") == 2
 
 
+@pytest.mark.slow
 def test_a_failed_session_is_reported_and_spoils_its_mean(experiment, tmp_path):
     experiment.write_text(experiment.read_text().replace("Random", "Fussy"))
     with pytest.warns(SessionsFailed, match="of 48 sessions failed.*too fast"):
@@ -204,6 +206,8 @@ def test_a_folder_with_other_files_is_left_alone(experiment, tmp_path):
         tilecast.sweep(experiment, tmp_path / "heads")
 
 
+@pytest.mark.slow
+@pytest.mark.realtime
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
     experiment, reference, scene, tmp_path
 ):

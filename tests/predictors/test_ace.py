@@ -159,6 +159,7 @@ def test_a_scene_that_nobody_sees_earns_no_score(tmp_path):
         tilecast.evaluate("static", scene=scene, traces=tmp_path / "heads")
 
 
+@pytest.mark.slow
 def test_train_evaluate_prefetch_and_report_work_together(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 

@@ -96,6 +96,7 @@ def test_a_split_selects_by_viewer_or_by_video(turners, tmp_path):
         error_deg({"viewers": {"test": ["=10"], "train": ["=10"]}})
 
 
+@pytest.mark.slow
 def test_the_shipped_models_meet_their_marks_on_imts_test_viewers(imt):
     options = {"traces": imt, "split": "shipped", "horizons_s": [0.25, 1, 3]}
     static, hsmf, heatmap = tilecast.evaluate("static", "hsmf", "heatmap", **options)

@@ -35,6 +35,7 @@ def test_a_block_starts_as_the_identity_which_the_papers_own_inverse_is_not():
     assert (circuits.matrices() - identity).abs().max() > 0.5
 
 
+@pytest.mark.slow
 def test_training_learns_a_sway_and_the_model_streams(small_package, tmp_path):
     times_s = np.arange(0, 60, 1 / 30)
     for viewer in range(5):

@@ -32,6 +32,7 @@ def stopping_after(epochs):
     return stage
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "epochs"), [("hnet", 25), ("lstm", 60), ("heatmap", 25)])
 def test_a_model_learns_and_knows_its_own_viewers(swayers, tmp_path, name, epochs):
     trained = tilecast.train(name, traces=swayers, out=tmp_path / "model.onnx", epochs=epochs)
@@ -48,6 +49,7 @@ def test_a_model_learns_and_knows_its_own_viewers(swayers, tmp_path, name, epoch
     ]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_model_and_the_seed_matters(swayers, tmp_path):
     def model(name, **options):
         path = tilecast.train(
@@ -72,6 +74,7 @@ def test_a_checkpoint_runs_no_code(swayers, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.slow
 def test_fusion_leaves_its_cores_frozen_and_cross_validates(swayers, tmp_path):
     options = {"traces": swayers, "epochs": 3}
     with pytest.raises(InputError, match="needs --maps"):

@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from helpers import ROOT, TILECAST, program, wait_for
 from nginx_peer import SERVER, free_port
 
@@ -52,6 +54,8 @@ def test_the_edge_is_off_by_default_and_publishes_the_tested_http2_port_on_loopb
     assert [packages] == found["server"]["volumes"]
 
 
+@pytest.mark.slow
+@pytest.mark.realtime
 def test_the_services_stream_a_users_own_video(scene, tmp_path):
     shutil.copy(scene, tmp_path / "my video.mp4")
     (tmp_path / "my head.csv").write_text("time_s,yaw_deg,pitch_deg\n0,0,0\n2,40,0\n")

@@ -31,6 +31,7 @@ def printed_by_example(page):
     return lines
 
 
+@pytest.mark.slow
 @on_test_clock
 def test_the_python_example_runs_and_its_three_scores_agree(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -86,6 +87,7 @@ def test_the_environment_example_earns_about_its_quality(small_package, tmp_path
     assert total == pytest.approx(3 * ws_psnr_db, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_to_its_figure(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(*examples("tutorial.md"))

@@ -71,6 +71,7 @@ def test_the_table_matches_the_pixels(package, scene, tmp_path, policy, fov):
     )
 
 
+@pytest.mark.slow
 def test_the_table_matches_the_pixels_on_rhino(rhino_video, rhino_heads, tmp_path):
     package = tilecast.prepare(
         rhino_video, tmp_path / "rhino", projection="eac", size="960x480", start_s=30, duration_s=4

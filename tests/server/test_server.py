@@ -203,6 +203,7 @@ def test_the_printed_urls_are_percent_encoded_and_answered(small_package, tmp_pa
         assert 'href="./caf%E9/manifest.mpd"' in get(url, "/").body.decode()
 
 
+@pytest.mark.realtime
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
 def test_at_the_limit_of_open_files_it_warns_once_and_recovers(small_package):
     def status(connection):
@@ -296,6 +297,7 @@ def test_one_connection_may_mix_plain_requests_with_others(package, url):
     assert found == [body, body, body[:10], body]
 
 
+@pytest.mark.realtime
 def test_a_request_that_comes_in_pieces_is_answered(package, url):
     path, body = first(package, "*.m4s")
     with connect(url) as connection:

@@ -145,6 +145,7 @@ def test_imt_directions_follow_the_data_sets_formula(rhino_heads):
     assert np.degrees(np.median(np.abs(roll))) < 15  # people hold their heads upright
 
 
+@pytest.mark.slow
 def test_imt_traces_last_as_long_as_their_ini_says(imt):
     paths = sorted(imt.glob("results/*/*/*/*_0.txt"))
     assert len(paths) == 282
@@ -154,6 +155,7 @@ def test_imt_traces_last_as_long_as_their_ini_says(imt):
         assert read_head(path).times_s[-1] == pytest.approx(frames / rate, abs=0.1), path
 
 
+@pytest.mark.slow
 def test_imt_viewers_look_at_the_rhinos_and_not_at_their_mirror_image(rhino_video, rhino_heads):
     video = probe(rhino_video)
     recipe = plan(video, "rhino", PrepareSettings(projection="eac", size="720x360", start_s=15))

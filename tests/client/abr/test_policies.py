@@ -140,6 +140,7 @@ def test_a_package_without_the_fallbacks_table_plays_the_same(package, play, tmp
     assert run.segments == play("1M").segments
 
 
+@pytest.mark.slow
 @given(
     policy=st.sampled_from(POLICIES),
     rate_rule=st.sampled_from(RATE_RULES),

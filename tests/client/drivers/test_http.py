@@ -76,6 +76,7 @@ async def test_the_link_model_agrees_with_an_independent_limiter(package, url, t
         assert abs(sum(each["bytes"] for each in wire) - real.summary.bytes) / requests < 10
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(

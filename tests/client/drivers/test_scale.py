@@ -141,6 +141,7 @@ def test_cmcd_is_written_as_the_standard_has_it():
     assert cmcd.parsed("pr=1.08") == {"pr": 1.08}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_450_tiles_prepare_and_play_with_256_descriptors(tmp_path):
     video = write_video(tmp_path / "video.mp4", counting(2, 480, 240), rate="2")
