@@ -85,6 +85,8 @@ class SessionBuilder:
         played_s = sum(map(timeline.length_s, viewer.segments))
         capacity = self._capacity(bandwidth, driver, settings, played_s)
         unused = unused_settings(settings, policy, driver == "http")
+        if "seed" in settings.model_fields_set and not _draws_at_random(settings, bandwidth):
+            unused.append("seed")
         headset, notes = _headset(settings), [*viewer.notes, *self._package_notes()]
         if settings.policy == "expected" and headset.needs_whole_picture(
             manifest, viewer.predictions.view
@@ -195,6 +197,11 @@ class SessionBuilder:
         if key not in self._cache:
             self._cache[key] = make()
         return self._cache[key]
+
+
+def _draws_at_random(settings: StreamSettings, bandwidth: Source) -> bool:
+    has_plugin = any(getattr(settings, n) not in kind.built_in for n, kind in PLUGIN_KINDS.items())
+    return has_plugin or settings.loss > 0 or is_random(str(bandwidth))
 
 
 def unused_note(name: str) -> str:

@@ -88,6 +88,7 @@ def test_a_stated_mean_holds_over_the_time_that_is_played(workplace, link):
         ("--policy flare --nu 1 --rate-rule bola --spare 0.5", ["--nu", "--rate-rule"]),
         ("--policy monolithic --predictor static --rate-floor 1M", ["--predictor"]),
         ("--policy viewport --rate-rule mpc --buffer-target 3 --margin 5", ["--buffer-target"]),
+        ("--policy monolithic --seed 3", ["--seed"]),
         ("--policy ilp --solver fast --solver-gap 0.1 --nu 1", ["--solver-gap"]),
     ],
 )

@@ -35,7 +35,7 @@ class Random:
 
 class Fussy:
     def choose(self, situation):
-        assert situation.throughput_bps < 4e5, "too fast"
+        assert situation.rtt_s > 0.02, "too fast"
         return [2] * 8
 """
 

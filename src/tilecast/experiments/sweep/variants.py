@@ -22,7 +22,7 @@ from tilecast.experiments.sweep.entries import (
 )
 from tilecast.options import flag
 from tilecast.plugins import name_of
-from tilecast.traces.profiles import is_profile, is_random
+from tilecast.traces.profiles import is_profile
 
 _LINK_SETTINGS = {name: SETTINGS[f"bandwidth_{name}"] for name in ("scale", "mean", "offset")}
 # Properties of the network and the headset. Any other setting is a contender's own choice.
@@ -95,7 +95,7 @@ def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> 
             seen: dict[tuple[str, ...], tuple[Any, ...]] = {}
             for values in product(*axes.values()):
                 given = {"policy": policy, **dict(zip(axes, values, strict=True))}
-                settings, is_used = _effective(given, link, conditions, folder)
+                settings, is_used = _effective(given, conditions, folder)
                 labels = (
                     _label(str(name or name_of(policy)), settings, choices),
                     _label("", given, conditions),
@@ -117,7 +117,7 @@ def _parameter_axis(*tables: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 
 def _effective(
-    given: dict[str, Any], link: Input, conditions: set[str], folder: Path
+    given: dict[str, Any], conditions: set[str], folder: Path
 ) -> tuple[dict[str, Any], dict[str, bool]]:
     """The settings that can change a session, and whether each one that was given can."""
     whole = checked(given, folder)
@@ -128,9 +128,6 @@ def _effective(
     parameters = {k: v for k, v in parameters.items() if whole.owners(k)[0] not in unused}
     is_used = {key: key not in unused or key in conditions for key in given}
     is_used |= {f"set.{key}": key in parameters for key in whole.set}
-    if "seed" in given:
-        has_plugin = any(getattr(whole, n) not in kind.built_in for n, kind in PLUGIN_KINDS.items())
-        is_used["seed"] = has_plugin or is_random(link.source) or whole.loss > 0
     # The table states a condition for every policy, also where it changes nothing.
     settings |= {key: given[key] for key in conditions}
     return settings | ({"set": parameters} if parameters else {}), is_used
