@@ -51,6 +51,11 @@ class Planner:
         """Whether all that the plan wants of the first segment has been requested."""
         return self._has_planned and not self._queue and self._link.now_s >= self._ready_s
 
+    @property
+    def is_done(self) -> bool:
+        """Whether a final plan has nothing left to send or to wait for."""
+        return self.is_final and not (self._queue or self._requests.open_regions)
+
     def is_due(self, now_s: float) -> bool:
         self.wake_s = self._ready_s if now_s < self._ready_s and self.is_final else math.inf
         if self._asked or (self._has_planned and not self._playback.has_started):

@@ -111,26 +111,19 @@ class Player:
                 size_bytes = request.received_bytes - self._link.header_bytes
                 number = len(requests.ended[request.segment]) - 1
                 self._decoders.add(request.media, number, size_bytes, request.ended_s)
-        if self._link.now_s >= self.wake_s:
+        now_s, planner = self._link.now_s, self._planner
+        if not ended and now_s < self.wake_s:
+            return False  # to act now would let the driver's timing change what the player does
+        if now_s >= self._only_sends_until_s - INSTANT_S or planner.is_done:
             return True
-        if not ended:  # to poll now would let the driver's timing change what the player does
-            return False
-        if self._fallback or requests.urgent or not self._planner.is_final:
-            return True
-        planner, now_s = self._planner, self._link.now_s
-        while self.connections.free and planner.admits(now_s) and (queued := planner.take()):
-            requests.send(queued)
-        self.wake_s = min(self.wake_s, planner.wake_s)
-        return not requests.open_regions
+        planner.wake_s = self._only_sends_until_s
+        self._send(now_s)
+        self.wake_s = planner.wake_s
+        return planner.is_done
 
     def poll(self) -> Iterator[Outlook | Played]:
         """Answer an `Outlook` with `adopt`, at once or later."""
         now_s, playback = self._link.now_s, self.playback
-        if now_s < self._only_sends_until_s - INSTANT_S:
-            self._planner.wake_s = self._only_sends_until_s
-            self._send(now_s, self._playing)
-            self.wake_s = self._planner.wake_s
-            return
         self.wake_s = math.inf
         if self._documents and not self._load_documents():
             return
@@ -142,7 +135,7 @@ class Player:
         if self._planner.is_due(now_s) and not playback.has_ended(self._options.segments, now_s):
             yield self._planner.ask(self._outlook(playing))
         next_plan_s = self._planner.wake_s
-        self._send(now_s, playing)
+        self._send(now_s)
         if not playback.has_started and self._extend_playback(now_s):
             self.wake_s = now_s  # the plan wanted nothing more, so no arrival will wake the player
         while self._has_ended(self._unreported, now_s):
@@ -151,9 +144,11 @@ class Player:
             self._decoders.forget(self._unreported)
             self._unreported += 1
             self.finished = self._unreported == self._options.segments.stop
-        # Most wake-ups come between two plans of a segment that is playing, and need no more.
-        is_steady = now_s < playback.runs_dry_s and not self._planner.is_final
-        self._only_sends_until_s = min(self.wake_s, next_plan_s, playback.runs_dry_s) * is_steady
+        # Until the next plan or segment, an arrival only makes room to send more. But while the
+        # player waits to play, any arrival may end that wait, unless it needs a whole final plan.
+        is_waiting = now_s >= playback.runs_dry_s and (self._fallback or not self._planner.is_final)
+        ends_s = playback.runs_dry_s if now_s < playback.runs_dry_s else math.inf
+        self._only_sends_until_s = 0.0 if is_waiting else min(self.wake_s, next_plan_s, ends_s)
         self.wake_s = math.inf if self.finished else min(self.wake_s, self._planner.wake_s)
 
     def adopt(self, plan: Plan, is_late: bool = False) -> None:
@@ -247,13 +242,13 @@ class Player:
                     requests.abandon(request)
             self._unexpired += 1
 
-    def _send(self, now_s: float, playing: int) -> None:
+    def _send(self, now_s: float) -> None:
         fallback, planner, urgent = self._fallback, self._planner, self._requests.urgent
         while self.connections.free:
             request = urgent.popleft() if urgent else fallback and fallback.take(only_urgent=True)
             if not request and planner.admits(now_s):
                 request = (
-                    planner.take(up_to=playing)
+                    planner.take(up_to=self._playing)
                     or (fallback and fallback.take(only_urgent=False))
                     or planner.take()
                 )
