@@ -69,6 +69,7 @@ class Planner:
 
     def ask(self, outlook: Outlook) -> Outlook:
         self._asked = outlook
+        self._rate_bps = self._rate_bps or outlook.rate_bps  # pacing can't wait for the first plan
         return outlook
 
     def adopt(self, plan: Plan) -> None:

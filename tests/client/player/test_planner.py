@@ -82,9 +82,10 @@ def test_a_plan_abandons_only_the_tiles_that_it_names(bench):
     assert [each.is_abandoned for each in both] == [False, True]
 
 
-def test_a_request_is_held_back_until_a_round_trip_before_the_link_falls_idle(bench):
+def test_a_request_is_held_back_until_the_link_is_nearly_idle(bench):
     request = sent(bench.requests, 1, 0, 0)  # 4,000 bytes, or 0.4 s
     bench.plan(Plan([(1, 1, 0)]))
     assert not bench.planner.admits(0.02)
-    request.received_bytes = 3600
-    assert bench.planner.admits(0.36)
+    request.received_bytes = 3950
+    bench.link.now_s = 0.395
+    assert bench.planner.admits(0.395)
