@@ -22,6 +22,7 @@ class Transfer:
     is_abandoned = False
     # A shaped link's own notes.
     order = 0
+    heard_s = 0.0  # the server does not have the request before this
     unsent_bytes = 0
     bursts: tuple[tuple[float, int], ...] = ()  # the link's bit count at each one's end; its bytes
 

@@ -51,13 +51,14 @@ class ShapedLink(Link):
         if connection.opens_s == math.inf:
             connection.opens_s = self.now_s + self.rtt_s
             if loss and loss.last_lost(2):
-                connection.resumes_s = connection.opens_s + self.rtt_s + HANDSHAKE_TIMEOUT_S
+                connection.hears_s = connection.opens_s + self.rtt_s + HANDSHAKE_TIMEOUT_S
         due_s = (connection.opens_s if connection.opens_s > self.now_s else self.now_s) + self.rtt_s
         transfer.first_byte_s, transfer.order = due_s, next(self._order)
         connection.requests += 1
         if loss and loss.last_lost(1):
             late_s = repair_s(self.rtt_s, 0.0, connection.requests == 1, follows=False)
-            connection.resumes_s = max(connection.resumes_s, due_s + late_s)
+            connection.hears_s = max(connection.hears_s, due_s + late_s)
+        transfer.heard_s = connection.hears_s
 
     def answer(self, transfer: Transfer, body_bytes: int) -> None:
         transfer.response_bytes = body_bytes + self.header_bytes
@@ -110,6 +111,13 @@ class ShapedLink(Link):
         if transfer.ended_s == math.inf:
             transfer.first_byte_s = self.now_s
             transfer.usage.begin(transfer, self.now_s)
+            if transfer.heard_s > self.now_s:
+                heappush(self._events, (transfer.heard_s, transfer.order, self._serve, transfer))
+            else:
+                self._serve(transfer)
+
+    def _serve(self, transfer: Transfer) -> None:
+        if transfer.ended_s == math.inf:
             transfer.connection.add(transfer)
             self._send(transfer.connection)
 
@@ -124,7 +132,7 @@ class ShapedLink(Link):
         while connection.responses:
             if connection.resumes_s > now_s:
                 wakes_s = connection.resumes_s
-            elif size_bytes := connection.burst_bytes(now_s, self.rtt_s):
+            elif size_bytes := connection.burst_bytes(now_s):
                 self._enqueue(connection, connection.responses[0], size_bytes)
                 continue
             else:
@@ -135,53 +143,76 @@ class ShapedLink(Link):
             return
 
     def _enqueue(self, connection: TcpConnection, transfer: Transfer, size_bytes: int) -> None:
-        now_s, rtt_s, capacity = self.now_s, self.rtt_s, self._capacity
-        if is_last := transfer.unsent_bytes <= size_bytes:
+        now_s, now_bits, capacity = self.now_s, self._bits_now(), self._capacity
+        if transfer.unsent_bytes < size_bytes:
             size_bytes = transfer.unsent_bytes
-        # No later packet shows that the last ones were lost, so they wait for a timeout.
-        is_tail = connection.requests == 1 and transfer.unsent_bytes <= min(
-            connection.free_bytes, 2 * size_bytes
-        )
-        now_bits, packets = self._bits_now(), -(-size_bytes // PAYLOAD_BYTES)
+        packets = -(-size_bytes // PAYLOAD_BYTES)
         start_bits = self._tail_bits if self._tail_bits > now_bits else now_bits
-        room = 1 + (self._queue_bits - (start_bits - now_bits)) // PACKET_BITS
-        if room < packets:  # the queue also empties while a paced burst comes in
-            paced_s = (packets - 1) * PAYLOAD_BYTES * connection.byte_s(rtt_s)
-            room += (capacity.bits_by(now_s + paced_s) - now_bits) // PACKET_BITS
-        if overflows := room < packets:
-            packets = max(int(room), 0)
-            size_bytes = packets * PAYLOAD_BYTES
+        if overflows := (room := self._room(now_bits, start_bits)) < packets:
+            # The queue also empties while a paced burst comes in.
+            room = self._room(self._bits_after(connection, size_bytes), start_bits)
+            if overflows := room < packets:
+                packets, size_bytes = room, room * PAYLOAD_BYTES
         end_bits = self._tail_bits = start_bits + 8 * (size_bytes + packets * OVERHEAD_BYTES)
-        crossed_s = capacity.time_of(end_bits)
-        if crossed_s < now_s:  # by rounding
+        if (crossed_s := capacity.time_of(end_bits)) < now_s:  # by rounding
             crossed_s = now_s
-        queued_s = (crossed_s - now_s) / 2  # for the burst's packets, on average
+        transfer.unsent_bytes -= size_bytes
         if packets:
-            arrives_s = connection.send(size_bytes, now_s, crossed_s, rtt_s)
+            arrives_s = connection.send(size_bytes, now_s, crossed_s, self.rtt_s)
             if self._loss and (lost := self._loss.last_lost(packets)):
-                ends_all = is_tail and is_last and lost == packets
-                arrives_s += repair_s(rtt_s, queued_s, ends_all, follows=lost > 1)
+                arrives_s = max(arrives_s, self._repaired_s(transfer, lost, packets, arrives_s))
             if arrives_s < connection.delivered_s:  # TCP hands over its bytes in order
                 arrives_s = connection.delivered_s
             connection.delivered_s = arrives_s
             if arrives_s > crossed_s:
                 end_bits = capacity.bits_by(arrives_s)
-            if not transfer.usage.first_train_bps:
-                transfer.usage.first_train_bps = 8 * size_bytes / max(crossed_s - now_s, 1e-9)
-            self._note(transfer, end_bits, size_bytes)
+            self._note(transfer, end_bits, size_bytes, crossed_s)
         if overflows:
-            connection.overflow(crossed_s + repair_s(rtt_s, crossed_s - now_s, True, True), is_tail)
-        elif is_last:
+            self._overflow(connection, transfer.unsent_bytes, size_bytes, crossed_s)
+        elif not transfer.unsent_bytes:
             connection.responses.popleft()
             heappush(self._events, (arrives_s, next(self._order), self._finish, transfer))
 
-    def _note(self, transfer: Transfer, end_bits: float, size_bytes: int) -> None:
+    def _room(self, by_bits: float, tail_bits: float) -> int:
+        """In packets. One is let in as long as the queue is not over its limit."""
+        packets = 1 + (by_bits + self._queue_bits - tail_bits) // PACKET_BITS
+        return int(packets) if packets > 0 else 0
+
+    def _bits_after(self, connection: TcpConnection, size_bytes: int) -> float:
+        """The link's count when the last packet of so many paced bytes reaches the queue."""
+        paced_s = max(0, size_bytes - PAYLOAD_BYTES) * connection.byte_s(self.rtt_s)
+        return self._capacity.bits_by(self.now_s + paced_s)
+
+    def _overflow(
+        self, connection: TcpConnection, unsent_bytes: int, sent_bytes: int, crossed_s: float
+    ) -> None:
+        """The loss goes unseen if all the rest is sent now, and none of it gets through."""
+        rest_bytes = sent_bytes + unsent_bytes
+        is_last = connection.requests == 1 and rest_bytes <= connection.free_bytes + PAYLOAD_BYTES
+        is_last = is_last and not self._room(
+            self._bits_after(connection, rest_bytes), self._tail_bits
+        )
+        late_s = repair_s(self.rtt_s, crossed_s - self.now_s, is_last=True, follows=True)
+        connection.overflow(crossed_s + late_s, is_last)
+
+    def _repaired_s(self, transfer: Transfer, lost: int, packets: int, arrives_s: float) -> float:
+        """When packet number `lost` of a burst arrives, having been sent again."""
+        is_last = lost == packets and not transfer.unsent_bytes
+        is_last = is_last and transfer.connection.requests == 1
+        # It is missed when the third packet after it arrives.
+        packet_s = PACKET_BITS / self._capacity.mean_bps
+        missed_s = max(self.now_s, arrives_s - max(0, packets - lost - 3) * packet_s)
+        queued_s = max(0.0, arrives_s - self.now_s - packets * packet_s)
+        return missed_s + repair_s(self.rtt_s, queued_s, is_last, follows=lost > 1)
+
+    def _note(self, transfer: Transfer, end_bits: float, size_bytes: int, crossed_s: float) -> None:
+        if not transfer.usage.first_train_bps:
+            transfer.usage.first_train_bps = 8 * size_bytes / max(crossed_s - self.now_s, 1e-9)
         bursts = transfer.bursts
         while bursts and bursts[0][0] <= self._now_bits:
             transfer.received_bytes += bursts[0][1]
             bursts = bursts[1:]
         transfer.bursts = (*bursts, (end_bits, size_bytes))
-        transfer.unsent_bytes -= size_bytes
 
     def _finish(self, transfer: Transfer) -> None:
         if transfer.ended_s == math.inf:

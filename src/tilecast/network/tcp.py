@@ -31,7 +31,7 @@ def repair_s(rtt_s: float, queued_s: float, is_last: bool, follows: bool) -> flo
     starts again when the packet before it is acknowledged.
     """
     loaded_s = rtt_s + queued_s
-    return loaded_s + (follows * rtt_s + max(TIMEOUT_S, loaded_s) if is_last else rtt_s / 4)
+    return loaded_s + (follows * rtt_s + max(TIMEOUT_S, loaded_s) if is_last else 0.0)
 
 
 class TcpConnection:
@@ -42,6 +42,7 @@ class TcpConnection:
 
     def __init__(self) -> None:
         self.opens_s = math.inf  # when its handshake is over
+        self.hears_s = 0.0  # a lost request holds back the later ones until then
         self.responses: deque[Transfer] = deque()  # with bytes to send, in the order of serving
         self.requests = 0  # that have not ended
         self.resumes_s = 0.0  # it sends nothing before this
@@ -49,7 +50,8 @@ class TcpConnection:
         self.delivered_s = 0.0  # when the client will have all that was sent so far
         self.free_bytes = self._window_bytes = float(INITIAL_WINDOW_BYTES)
         self._path_bytes = self._grown_bytes = 0.0
-        self._flat_rounds, self._awaits_timeout = 0, False
+        self._flat_rounds = 0
+        self._has_overflowed = self._awaits_timeout = False
         self._probe_ends_s = -math.inf
         # Places in the stream of bytes.
         self._sent_bytes = self._acked_bytes = self._round_end_bytes = self._emptied_bytes = 0
@@ -61,23 +63,25 @@ class TcpConnection:
 
     def add(self, response: Transfer) -> None:
         if not self.responses:
-            self._emptied_bytes = self._sent_bytes
+            self._emptied_bytes, self._has_overflowed = self._sent_bytes, False
         self.responses.append(response)
         if self._awaits_timeout:  # its packets will show what was lost
             self.resumes_s, self._awaits_timeout = 0.0, False
 
     def overflow(self, timeout_s: float, is_last: bool) -> None:
         """The queue has dropped the rest of a burst. It is sent again once that is known."""
-        self._awaits_timeout = is_last or not self._acks
+        # What it sends again after an earlier overflow also shows a later one.
+        self._awaits_timeout = (is_last and not self._has_overflowed) or not self._acks
+        self._has_overflowed = True
         self.resumes_s = timeout_s if self._awaits_timeout else self.next_ack_s
 
-    def burst_bytes(self, now_s: float, rtt_s: float) -> int:
+    def burst_bytes(self, now_s: float) -> int:
         """How much it may send at once. This is 0 while the window is full."""
         acks = self._acks
         while acks and acks[0][0] <= now_s:
             self._acknowledge(*acks.popleft())
         if now_s > self._probe_ends_s + PROBE_EVERY_S:  # an idle connection needs no probe
-            self._probe_ends_s = now_s + (rtt_s + PROBE_S if acks else 0.0)
+            self._probe_ends_s = acks[-1][0] + PROBE_S if acks else now_s
         window_bytes = PROBE_WINDOW_BYTES if now_s < self._probe_ends_s else self._window_bytes
         size_bytes = self.free_bytes = window_bytes - self._sent_bytes + self._acked_bytes
         if size_bytes > SMALL_BURST_BYTES:
