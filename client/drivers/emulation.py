@@ -20,6 +20,7 @@ class Emulation:
         self._checks_sizes = sessions[0].index.is_exact
         self.link = sessions[0].network.link()
         self.players = [each.player(self.link) for each in sessions]
+        self._numbers = {each.connections.usage: n for n, each in enumerate(self.players)}
         self._playing = len(sessions)
 
     @property
@@ -44,27 +45,29 @@ class Emulation:
 
     def advance(self, to_s: float) -> Iterator[tuple[int, Action]]:
         """Run up to a time. Each event happens at its own moment, however late this is called."""
-        link, players = self.link, list(enumerate(self.players))
-        wake_s = min(each.wake_s for each in self.players)
+        link, players, numbers = self.link, self.players, self._numbers
+        wakes_s = [each.wake_s for each in players]
         while self._playing:
+            wake_s = min(wakes_s)
             link.advance(wake_s if wake_s < to_s else to_s)
-            wake_s = to_s
-            for number, player in players:
-                connections = player.connections
-                if connections.usage.ended or player.wake_s <= link.now_s:
-                    if player.receive():
-                        for action in player.poll():
-                            yield number, action
-                        self._playing -= player.finished
-                    sent, connections.sent = connections.sent, []
-                    for request in sent:
-                        if self._by_size and request.size_bytes:
-                            link.answer(request, request.size_bytes - link.header_bytes)
-                        elif request.body is None:
-                            yield number, request
-                        else:
-                            self.answer(request, request.body)
-                if player.wake_s < wake_s:
-                    wake_s = player.wake_s
+            # Only the players that something has happened to, since there may be a thousand.
+            due = [numbers[each.usage] for each in link.just_ended]
+            if wake_s <= link.now_s:
+                due.append(wakes_s.index(wake_s))
+            for number in due if len(due) < 2 else sorted(set(due)):
+                player = players[number]
+                if player.receive():
+                    for action in player.poll():
+                        yield number, action
+                    self._playing -= player.finished
+                sent, player.connections.sent = player.connections.sent, []
+                for request in sent:
+                    if self._by_size and request.size_bytes:
+                        link.answer(request, request.size_bytes - link.header_bytes)
+                    elif request.body is None:
+                        yield number, request
+                    else:
+                        self.answer(request, request.body)
+                wakes_s[number] = player.wake_s
             if link.now_s >= to_s and self.next_event_s > to_s:
                 return

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilecast.client.player.outlook import Outlook, Plan
-from tilecast.client.player.pacing import pause_s
+from tilecast.client.player.pacing import Pacer
 from tilecast.client.player.playback import Playback
 from tilecast.client.player.requests import Request, Requests
 from tilecast.dash.timeline import INSTANT_S
@@ -35,7 +35,7 @@ class Planner:
     ) -> None:
         self._requests, self._playback, self._predictions = requests, playback, predictions
         self._link = requests.connections.link
-        self._decision_s = decision_s
+        self._decision_s, self._pacer = decision_s, Pacer(requests)
         self._queue: deque[Sequence[int]] = deque()
         self._asked: Outlook | None = None  # the outlook that awaits its plan
         self._first = self._step = 0  # of the outlook that the plan answers
@@ -104,14 +104,12 @@ class Planner:
             return True
         wait_s = self._ready_s - now_s
         if wait_s <= INSTANT_S and self._requests.open:
-            size_bytes = 0
+            size_bytes, sizes = 0, self._requests.index.size_bytes
             if self._queue:
                 offset, tile, quality = self._queue[0]
-                size_bytes = self._requests.index.size_bytes.item(
-                    self._first + offset, tile, quality
-                )
+                size_bytes = sizes.item(self._first + offset, tile, quality)
             stands = self.is_final or not self._playback.has_started
-            wait_s = pause_s(self._requests, size_bytes, self._rate_bps, stands)
+            wait_s = self._pacer.pause_s(size_bytes, self._rate_bps, stands)
         if wait_s > INSTANT_S:
             self.wake_s = min(self.wake_s, now_s + wait_s)
         return wait_s <= INSTANT_S

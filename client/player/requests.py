@@ -45,6 +45,8 @@ class Requests:
         self.open: dict[Request, None] = {}  # in flight and still wanted, in order
         self.open_regions = 0  # how many of those are for a region
         self.ended: dict[int, list[Request]] = defaultdict(list)  # by segment; whole or abandoned
+        self.sent_bytes = self.open_bytes = 0  # as the index lists them
+        self.last_sent_s = 0.0
         self.unended = defaultdict[int, int](int)  # by segment
         self.missing_dependencies = defaultdict[int, int](int)  # by segment
         self.lost: set[tuple[int, int | None, int]] = set()  # segment, region and quality
@@ -60,6 +62,9 @@ class Requests:
         self.unended[request.segment] += 1
         self.open[request] = None
         self.connections.send(request)
+        self.last_sent_s, size_bytes = request.sent_s, request.size_bytes or 0
+        self.sent_bytes += size_bytes
+        self.open_bytes += size_bytes
         if (media := request.media) and media.region is not None:
             self.best[media.segment, media.region] = media.quality
             self.open_regions += 1
@@ -76,6 +81,7 @@ class Requests:
 
     def abandon(self, request: Request) -> None:
         del self.open[request]
+        self.open_bytes -= request.size_bytes or 0
         self.connections.abandon(request)
         if (region := request.region) is not None:
             self.open_regions -= 1
@@ -95,6 +101,7 @@ class Requests:
         self.unended[request.segment] -= 1
         if not request.is_abandoned:
             del self.open[request]
+            self.open_bytes -= request.size_bytes or 0
             self.open_regions -= request.region is not None
             if request.is_dependency:
                 self.missing_dependencies[request.segment] -= 1

@@ -27,7 +27,7 @@ class Transfer:
     bursts: tuple[tuple[float, int], ...] = ()  # the link's bit count at each one's end; its bytes
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Usage:
     """What one client has received.
 
@@ -69,6 +69,7 @@ class Link(ABC):
         self.rtt_s = rtt_s
         self.header_bytes = header_bytes
         self.now_s = 0.0
+        self.just_ended: list[Transfer] = []  # in the last `advance`
 
     @abstractmethod
     def carry(self, transfer: Transfer) -> None:

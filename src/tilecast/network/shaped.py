@@ -44,7 +44,6 @@ class ShapedLink(Link):
         self._counted_s = 0.0  # the time of `_now_bits`
         self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
         self._order = count()
-        self._has_ended = False
 
     def carry(self, transfer: Transfer) -> None:
         connection, loss = transfer.connection, self._loss
@@ -89,14 +88,14 @@ class ShapedLink(Link):
         return self._events[0][0] if self._events else math.inf
 
     def advance(self, to_s: float) -> None:
-        events, self._has_ended = self._events, False
+        events, self.just_ended = self._events, []
         varies = self._capacity.rtts_s is not None
         while events and events[0][0] <= to_s:
             self.now_s, _, handle, subject = heappop(events)
             if varies:
                 self.rtt_s = self._capacity.rtt_at(self.now_s)
             handle(subject)
-            if self._has_ended:
+            if self.just_ended:
                 to_s = self.now_s
         self.now_s = to_s
         if varies and to_s < math.inf:
@@ -227,4 +226,4 @@ class ShapedLink(Link):
     def _end(self, transfer: Transfer, received_bytes: int) -> None:
         transfer.connection.requests -= 1
         transfer.usage.end(transfer, self.now_s, received_bytes)
-        self._has_ended = True
+        self.just_ended.append(transfer)

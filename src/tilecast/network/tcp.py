@@ -84,6 +84,8 @@ class TcpConnection:
             self._probe_ends_s = acks[-1][0] + PROBE_S if acks else now_s
         window_bytes = PROBE_WINDOW_BYTES if now_s < self._probe_ends_s else self._window_bytes
         size_bytes = self.free_bytes = window_bytes - self._sent_bytes + self._acked_bytes
+        if size_bytes >= INITIAL_WINDOW_BYTES >= self.responses[0].unsent_bytes:
+            return INITIAL_WINDOW_BYTES
         if size_bytes > SMALL_BURST_BYTES:
             # A quarter of the window is fine enough to keep the link full, and makes few events.
             size_bytes = min(size_bytes, max(window_bytes / 4, SMALL_BURST_BYTES))

@@ -64,7 +64,8 @@ class UnshapedLink(Link):
                 if self._due_s(transfer) + JITTER_S <= to_s:
                     self._begin(transfer, self._due_s(transfer))
         self.now_s = to_s
-        for transfer in [each for each, ends_s in self._ends_s.items() if ends_s <= to_s]:
+        self.just_ended = [each for each, ends_s in self._ends_s.items() if ends_s <= to_s]
+        for transfer in self.just_ended:
             del self._ends_s[transfer]
             if not self._awaited.pop(transfer, 0):
                 self._ended_s = to_s
