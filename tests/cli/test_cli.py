@@ -68,7 +68,7 @@ PLAY = "--head head.csv --bandwidth 1M --out new"
         (f"stream video.mp4 {PLAY}", "not a Tilecast package"),
         (f"stream URL/other/manifest.mpd {PLAY}", "no manifest at that address"),
         (f"stream PACKAGE {PLAY} --head link.txt", "not a head trace"),
-        (f"stream PACKAGE {PLAY} --head video.mp4", "not a trace"),
+        (f"stream PACKAGE {PLAY} --head video.mp4", "unknown format"),
         (f"stream PACKAGE {PLAY} --bandwidth head.csv", "not a bandwidth trace"),
         (f"stream PACKAGE {PLAY} --bandwidth 10", "Did you mean 10M?"),
         (f"stream PACKAGE {PLAY} --bandwidth none", "needs a URL"),

@@ -196,6 +196,9 @@ def test_gpacs_manifests_play_on_their_declared_rates(tmp_path, name, grid, segm
         "head": tmp_path / "head.csv",
         "bandwidth": f"{10 * best_bps}",
         "predictor": "static",
+        # One of them declares 25 Gb/s, which neither TCP's start nor a phone could follow.
+        "rtt_ms": 0,
+        "decoder_speed": 1000,
     }
     run = tilecast.stream(path, out=tmp_path / "run", **session)
     assert (run.summary.ws_psnr_db, run.summary.complete, run.summary.stall_s) == (None, True, 0)

@@ -21,7 +21,7 @@ def runs(small_package, tmp_path_factory):
     session = {"head": folder / "head.csv", "predictor": "static"}
     tilecast.stream(small_package, bandwidth="100M", out=folder / "good", **session)
     tilecast.stream(
-        small_package, bandwidth="20k", policy="monolithic", out=folder / "poor", **session
+        small_package, bandwidth="10k", policy="monolithic", out=folder / "poor", **session
     )
     return folder / "good", folder / "poor"
 

@@ -40,14 +40,17 @@ class HeadTrace:
 
     @cached_property
     def gaps_s(self) -> Floats:
-        """Where the head moved and was not tracked. Shape: [gaps, 2], each one's start and end.
+        """Where the head was not tracked. Shape: [gaps, 2], each one's start and end.
 
-        A trace that was written by hand has no gaps: all its samples are far apart, or its pose
-        is the same at both ends of each long interval.
+        If most intervals are long, the trace was probably written by hand. Then one is a gap only
+        if the head moves in it, and the trace has much shorter intervals elsewhere.
         """
         intervals_s = np.diff(self.times_s)
-        is_long = intervals_s > max(LONG_GAP_S, GAP_INTERVALS * intervals_s.min())
-        before = np.flatnonzero(is_long & np.diff(self.angles_rad, axis=0).any(axis=1))
+        is_gap = intervals_s > LONG_GAP_S
+        if is_gap.mean() >= 0.5:
+            has_moved = np.diff(self.angles_rad, axis=0).any(axis=1)
+            is_gap &= has_moved & (intervals_s > GAP_INTERVALS * intervals_s.min())
+        before = np.flatnonzero(is_gap)
         return np.column_stack([self.times_s[before], self.times_s[before + 1]])
 
     def shifted(self, by_s: float) -> "HeadTrace":
