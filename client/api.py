@@ -16,7 +16,8 @@ from tilecast.client.metrics.recorder import OnSegment
 from tilecast.client.metrics.results import Run
 from tilecast.client.metrics.run_folder import TRACE, writing_run
 from tilecast.client.metrics.trace import is_trace, tracing
-from tilecast.client.session import UNSHAPED, Driver, Session, SessionBuilder
+from tilecast.client.parts import UNSHAPED
+from tilecast.client.session import Driver, Session, SessionBuilder
 from tilecast.client.settings import POLICIES, AudienceSettings, StreamSettings
 from tilecast.dash.package import PackageFiles, open_files
 from tilecast.errors import InputError

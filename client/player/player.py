@@ -265,21 +265,14 @@ class Player:
         return not self._requests.unended[segment]
 
     def _outlook(self, first: int) -> Outlook:
-        index, options, requests = self._index, self._options, self._requests
+        index, options = self._index, self._options
         self.throughput.update(totals := self.connections.totals())
         position_s = self.playback.position_s(totals.now_s)
         step = self._predictions.step_at(position_s)
         stop = min(first + self._window, options.segments.stop)
         if not self.playback.has_started:
             stop, position_s = first + 1, position_s - self._startup_s(first)
-        held = self._buffer.held[first:stop].copy()
-        coming = np.full(held.shape, index.size_bytes.shape[2])
-        left_bytes, backlog_bytes = np.zeros(held.shape), 0.0
-        for request in requests.open:
-            backlog_bytes += (left := requests.left_bytes(request))
-            if (media := request.media) and media.region is not None and first <= media[0] < stop:
-                place = media.segment - first, media.region
-                coming[place], left_bytes[place] = media.quality, left
+        coming, left_bytes, backlog_bytes = self._requests.in_flight(first, stop)
         reserved_bytes = np.full(stop - first, backlog_bytes)
         if self._fallback:
             self._fallback.reserve(reserved_bytes)
@@ -288,7 +281,7 @@ class Player:
             starts_s=self._starts_s[first : stop + 1] - position_s,
             size_bytes=index.size_bytes[first:stop],
             mse=index.mse[first:stop],
-            held=held,
+            held=self._buffer.held[first:stop].copy(),
             coming=coming,
             left_bytes=left_bytes,
             reserved_bytes=reserved_bytes,

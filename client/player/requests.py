@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
+from tilecast.arrays import Floats, Ints
 from tilecast.client.player.index import Media, SegmentIndex
 from tilecast.network.connections import Connections
 from tilecast.network.link import Transfer
@@ -109,6 +110,20 @@ class Requests:
     def left_bytes(self, request: Request) -> float:
         left_bytes = (request.size_bytes or 0) - self.connections.link.received_bytes(request)
         return left_bytes if left_bytes > 0 else 0.0
+
+    def in_flight(self, first: int, stop: int) -> tuple[Ints, Floats, float]:
+        """For these segments' regions, the quality that is coming and its bytes that are left.
+
+        Last come the bytes that are left of all requests.
+        """
+        left_bytes, total_bytes = np.zeros((stop - first, self.best.shape[1])), 0.0
+        coming = np.full(left_bytes.shape, self.index.size_bytes.shape[2])
+        for request in self.open:
+            total_bytes += (left := self.left_bytes(request))
+            if (media := request.media) and media.region is not None and first <= media[0] < stop:
+                place = media.segment - first, media.region
+                coming[place], left_bytes[place] = media.quality, left
+        return coming, left_bytes, total_bytes
 
     def awaits_tiles(self) -> bool:
         """Whether a tile, or a substitute for one, has yet to arrive."""

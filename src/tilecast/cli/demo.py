@@ -5,7 +5,7 @@ from tilecast.cli.output import progress_bar, say
 from tilecast.cli.parser import Parser
 from tilecast.cli.stream import BANDWIDTH_HELP, HEAD_HELP
 from tilecast.client.metrics.results import Summary
-from tilecast.client.session import UNSHAPED
+from tilecast.client.parts import UNSHAPED
 from tilecast.encoding.prepare import prepare
 from tilecast.experiments.demo import (
     CONTENDERS,
