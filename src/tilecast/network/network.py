@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tilecast.network import connections as http
+from tilecast.network.bottleneck import Bottleneck
 from tilecast.network.link import Link
 from tilecast.network.loss import RandomLoss
 from tilecast.network.shaped import ShapedLink
@@ -40,9 +41,6 @@ class Network:
         if self.capacity is None:
             return UnshapedLink(self.rtt_s, self.header_bytes)
         request_bytes = http.H2_REQUEST_BYTES if self.is_multiplexed else http.REQUEST_BYTES
-        return ShapedLink(
-            *(self.capacity, self.rtt_s, self.header_bytes),
-            request_bytes=request_bytes + self._cmcd,
-            queue_s=self.queue_s,
-            loss=RandomLoss(self.loss, self.seed) if self.loss else None,
-        )
+        loss = RandomLoss(self.loss, self.seed) if self.loss else None
+        bottleneck = Bottleneck(self.capacity, self.queue_s, loss)
+        return ShapedLink(bottleneck, self.rtt_s, self.header_bytes, request_bytes + self._cmcd)

@@ -21,6 +21,7 @@ LEAST_PATH_BYTES = INITIAL_WINDOW_BYTES  # for the pace
 # Now and then BBR all but stops, to measure the round trip with an empty queue.
 PROBE_EVERY_S, PROBE_S, PROBE_WINDOW_BYTES = 10.0, 0.2, 4 * PAYLOAD_BYTES
 TIMEOUT_S = 0.2  # the least that is added to a round trip before a packet is sent again
+DELAYED_ACK_S = 0.04  # which lengthens the round trips that a timeout is set from
 HANDSHAKE_TIMEOUT_S = 1.0
 
 
@@ -31,7 +32,9 @@ def repair_s(rtt_s: float, queued_s: float, is_last: bool, follows: bool) -> flo
     starts again when the packet before it is acknowledged.
     """
     loaded_s = rtt_s + queued_s
-    return loaded_s + (follows * rtt_s + max(TIMEOUT_S, loaded_s) if is_last else 0.0)
+    if not is_last:
+        return loaded_s
+    return loaded_s + DELAYED_ACK_S + follows * rtt_s + max(TIMEOUT_S, loaded_s)
 
 
 class TcpConnection:
