@@ -69,13 +69,14 @@ def _play_for_real(number, head, case, results):
     link = parse_rate_bps(case.rate), case.rtt_ms / 1000, case.queue_ms / 1000, case.loss
     with behind_link(number, *link) as (address, overflow):
         run = asyncio.run(_stream(f"http://{address}:{PORTS[case.protocol]}", head, case))
-    results[5 * number : 5 * number + 5] = *figures(run.summary), overflow.value
+    lagged = any("behind real time" in note for note in run.summary.notes)
+    results[number][:] = *figures(run.summary), overflow.value, lagged
 
 
 def measured(sessions, jobs):
-    """Each (head, case)'s `figures`, and its overflow. Each plays in a process of its own."""
+    """Each (head, case)'s `figures`, overflow and lag. Each plays in a process of its own."""
     context, running = multiprocessing.get_context("fork"), {}
-    results = context.RawArray("d", [np.nan] * 5 * len(sessions))
+    results = [context.RawArray("d", [np.nan] * 6) for _ in sessions]  # NaN if a session fails
     for number, session in enumerate(sessions):
         if len(running) == jobs:
             running.pop(multiprocessing.connection.wait(running)[0]).join()
@@ -84,7 +85,7 @@ def measured(sessions, jobs):
         running[process.sentinel] = process
     for process in running.values():
         process.join()
-    return np.reshape(results, (-1, 5))
+    return np.array(results)
 
 
 @contextmanager
@@ -127,6 +128,9 @@ def report(cases, model, real):
             f"{ours[:, 3].mean():.1f}, {theirs[:, 3].mean():.1f}",
             f"{100 * theirs[:, 4].mean():.1f}",
         )
+    print(
+        f"\nThe machine fell behind real time in {real[..., 5].sum():.0f} of {real[..., 5].size} sessions."
+    )
 
 
 def _link(text):
@@ -146,7 +150,7 @@ def main():
     parser.add_argument("--part", default="test", choices=["train", "validation", "test"])
     parser.add_argument("--viewers", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=25)
-    parser.add_argument("--jobs", type=int, default=16, help="sessions that play side by side")
+    parser.add_argument("--jobs", type=int, default=12, help="sessions that play side by side")
     arguments = parser.parse_args()
     grid = product(arguments.links, arguments.protocols, arguments.policies)
     cases = [Case(*link, protocol, policy) for link, protocol, policy in grid]
