@@ -128,9 +128,8 @@ def report(cases, model, real):
             f"{ours[:, 3].mean():.1f}, {theirs[:, 3].mean():.1f}",
             f"{100 * theirs[:, 4].mean():.1f}",
         )
-    print(
-        f"\nThe machine fell behind real time in {real[..., 5].sum():.0f} of {real[..., 5].size} sessions."
-    )
+    lagged = real[..., 5]
+    print(f"\nThe machine fell behind real time in {lagged.sum():.0f} of {lagged.size} sessions.")
 
 
 def _link(text):
