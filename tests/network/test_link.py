@@ -146,3 +146,17 @@ def test_the_link_matches_a_simulation_in_small_steps(rates, sizes, rtt_s, conne
     found_bits = map(capacity.bits_by, arrivals_s(capacity, rtt_s, connections, sizes))
     expected_bits = [capacity.bits_by(expected[request]) for request in range(len(sizes))]
     assert list(found_bits) == pytest.approx(expected_bits, rel=0.02, abs=4000)
+
+
+@pytest.mark.parametrize(("late_s", "flowing_s"), [(0.02, 0.01), (0.2, 0.21)])
+def test_an_unshaped_link_does_not_take_jitter_for_a_low_rate(late_s, flowing_s):
+    """Each response has two halves of 5 ms. The third is late, by jitter or by an outage."""
+    link, connections = connect(None, 0, 1)
+    for wait_s in (0.2, 0.1, 0.1 + late_s):
+        before_s, request = connections.totals().flowing_s, send(connections)
+        for after_s, size_bytes in ((wait_s + 0.005, PACKET), (0.005, 2 * PACKET)):
+            link.advance(link.now_s + after_s)
+            link.trickle(request, size_bytes - HEADER_BYTES)
+        link.answer(request, size_bytes - HEADER_BYTES)
+        ended_by(connections, link.now_s)
+    assert connections.totals().flowing_s - before_s == pytest.approx(flowing_s, abs=0.003)

@@ -16,6 +16,7 @@ from clock import on_test_clock
 from faulty import serving
 from helpers import TILECAST, wait_for
 from relay import relayed
+from tilecast.network.connections import CMCD_BYTES, REQUEST_BYTES
 from tilecast.server.catalog import url_path
 
 QUICK = {"head": "synthetic", "bandwidth": "5M", "policy": "monolithic"}
@@ -72,6 +73,8 @@ async def test_the_link_model_agrees_with_an_independent_limiter(package, url, t
         requests = sum(each["requests"].count(b"GET ") for each in wire)
         assert len(wire) == 6  # kept alive, and used in parallel
         assert requests == 2 + 1 + 8 * 32
+        asked_bytes = sum(len(each["requests"]) for each in wire) / requests
+        assert asked_bytes == pytest.approx(REQUEST_BYTES + CMCD_BYTES, abs=10)
         # What the header charge gets wrong, for each request.
         assert abs(sum(each["bytes"] for each in wire) - real.summary.bytes) / requests < 10
 

@@ -55,7 +55,8 @@ def test_the_estimate_is_right_at_any_round_trip(ladder, policy, rate_bps, rtt_m
     payload_bps = rate_bps * 1448 / 1500
     # Slow start is over by then. A short window holds few packets, so single estimates vary.
     settled_bps = np.mean([row.throughput_bps for row in rows[10:]])
-    assert settled_bps == pytest.approx(payload_bps, rel=0.06)
+    # The smallest tile counts as 5,375 bytes, of which 5,300 come back in four packets.
+    assert 0.99 * payload_bps < settled_bps < rate_bps * 5375 / (5300 + 4 * 52) + 1
 
 
 @pytest.mark.parametrize(("rate_bps", "rtt_ms"), [(5e5, 300), (2e7, 40), (1e8, 140)])
