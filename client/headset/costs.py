@@ -19,9 +19,9 @@ MARGIN_DEG = 30  # a turning head needs the tiles within this of its view
 _USUAL_POSES_RAD = np.radians([[yaw, 0, 0] for yaw in range(0, 360, 50)])
 
 # FFmpeg's HEVC decoder on one core of a server. benchmarks/decoders.py measures these.
-SWITCH_S = 1e-4
-FRAME_S = 1.0e-5
-PIXEL_S = 1.1e-9
+SWITCH_S = 6e-6
+FRAME_S = 1.2e-5
+PIXEL_S = 1.3e-9
 BYTE_S = 1.9e-7
 
 
