@@ -104,7 +104,7 @@ def test_the_tutorial_leads_to_its_figure(tmp_path, monkeypatch):
     ("settings", "pages"),
     [
         (PrepareSettings, ["packages.md"]),
-        (StreamSettings, ["streaming.md", "headset.md", "policies.md"]),
+        (StreamSettings, ["streaming.md", "network.md", "headset.md", "policies.md"]),
         (EvaluateSettings, ["prediction.md", "sixdof.md"]),
         (TrainSettings, ["prediction.md", "sixdof.md"]),
         (ServeSettings, ["serving.md"]),
