@@ -18,6 +18,7 @@ STEADY_GAIN = 2.0  # of the window, after start-up
 GROWTH = 1.25  # the pace's gain after start-up
 FLAT_ROUNDS = 3  # start-up ends when the path has not grown by GROWTH for so many round trips
 LEAST_PATH_BYTES = INITIAL_WINDOW_BYTES  # for the pace
+LEAST_PATH_S = 1e-4  # with no round trip the window would stay tiny, and make countless bursts
 # Now and then BBR all but stops, to measure the round trip with an empty queue.
 PROBE_EVERY_S, PROBE_S, PROBE_WINDOW_BYTES = 10.0, 0.2, 4 * PAYLOAD_BYTES
 TIMEOUT_S = 0.2  # the least that is added to a round trip before a packet is sent again
@@ -110,7 +111,8 @@ class TcpConnection:
         self.resumes_s = now_s + size_bytes * byte_s
         if (last_packet_s := self.resumes_s - PAYLOAD_BYTES * byte_s) > crossed_s:
             crossed_s = last_packet_s
-        share = rtt_s and rtt_s / (crossed_s + rtt_s - now_s)
+        path_s = rtt_s if rtt_s > LEAST_PATH_S else LEAST_PATH_S
+        share = path_s / (crossed_s + path_s - now_s)
         path_bytes = share * (self._sent_bytes - self._acked_bytes)
         # A low sample may only mean that there was little to send, unless bytes had to wait.
         is_telling = self._acked_bytes > self._emptied_bytes and now_s >= self._probe_ends_s
