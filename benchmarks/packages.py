@@ -17,7 +17,7 @@ from tilecast.quality.error_table import ErrorMeter
 from tilecast.workers import in_parallel
 
 RHINO = {"projection": "eac", "size": "2560x1280", "start_s": 15, "duration_s": 70}
-EXCERPT = RHINO | {"start_s": 35, "duration_s": 12, "qps": "27,32,37"}
+EXCERPT = RHINO | {"start_s": 35, "duration_s": 20}
 LAYOUTS = [("4x8", 1), ("3x6", 1), ("6x12", 1), ("4x8", 0.5), ("4x8", 2), ("4x8", 4)]
 FALLBACKS = [(16, 37), (8, 32), (8, 37), (8, 42), (4, 32), (4, 42), (2, 42)]  # width divisor, QP
 

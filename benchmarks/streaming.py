@@ -96,17 +96,24 @@ def busier(played):
         print_bd_rates(by(played(video)), "monolithic", None)
 
 
-def packaging(played):
-    for name, default in (("layouts", "4x8-1s"), ("fallbacks", "rhino")):
-        packages = {Path(path).name: rows for path, rows in by(played(name), "package").items()}
-        print_header("Package", f"Bits against {default}, %", "Worst 1% at equal bits, dB")
-        gaps = []
-        for package, rows in packages.items():
-            tail = gain_at_equal_rate(rows, packages[default], "ws_psnr_p1_db")
-            bits = bd_rate(rows, packages[default], RANGE_DB)
-            print_row(package, bd_rate_cell(bits), gain_cell(tail))
-            gaps += [bits, tail]
-        print_notes(notes(packages, gaps))
+def print_packages(table, default):
+    packages = {Path(path).name: rows for path, rows in by(table, "package").items()}
+    print_header("Package", f"Bits against {default}, %", "Worst 1% at equal bits, dB")
+    gaps = []
+    for package, rows in packages.items():
+        tail = gain_at_equal_rate(rows, packages[default], "ws_psnr_p1_db")
+        bits = bd_rate(rows, packages[default], RANGE_DB)
+        print_row(package, bd_rate_cell(bits), gain_cell(tail))
+        gaps += [bits, tail]
+    print_notes(notes(packages, gaps))
+
+
+def fallbacks(played):
+    print_packages(played("fallbacks"), "rhino")
+
+
+def layouts(played):
+    print_packages(played("layouts"), "4x8-1s")
 
 
 def tuning(played):
@@ -119,7 +126,7 @@ def paper(played):
 
 
 def main():
-    functions = headline, ablation, decoders, logs, busier, packaging, tuning, paper
+    functions = headline, ablation, decoders, logs, busier, fallbacks, layouts, tuning, paper
     studies = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="+", choices=studies)
