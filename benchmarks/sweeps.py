@@ -69,9 +69,9 @@ def main():
     rhino = packages / "rhino"
     print_header("Video", "Policy", "Sessions", "Workers", "Time, s", "Real time", "Peak, MB")
     if "speed" in arguments.study:
-        for policy, links in ((ILP, 150), (EXPECTED, 60)):
+        for policy in (ILP, EXPECTED):
             for jobs in (1, 2):
-                report("Rhino", rhino, heads, np.geomspace(700, 4000, links), policy, jobs)
+                report("Rhino", rhino, heads, np.geomspace(700, 4000, 60), policy, jobs)
     if "sessions" in arguments.study:
         report("Rhino", rhino, heads, np.linspace(700, 4000, 1430), ILP, 2)
     if "length" in arguments.study:
