@@ -12,3 +12,6 @@ def take_over() -> None:
     atexit.register(gc.freeze)
     # The matrices are small, and idle threads spin on cores that have other work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # After glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+    # segment's error table goes back to the kernel, and its pages are faulted in again.
+    bytes(30 * 2**20)
