@@ -14,17 +14,23 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from tilecast.client.drivers.cmcd import CmcdReporter
 from tilecast.client.drivers.emulation import Emulation
 from tilecast.client.drivers.remote import TRIES, Attempts, RemotePackage, connected
 from tilecast.client.drivers.transport import LostError
 from tilecast.client.metrics.recorder import Recorder
+from tilecast.client.metrics.scorer import on_screen
+from tilecast.client.player.decoders import Decoders
+from tilecast.client.player.index import Media
 from tilecast.client.player.outlook import Outlook
 from tilecast.client.player.player import Played
 from tilecast.client.player.requests import Request
 from tilecast.client.session import Session
 from tilecast.dash.timeline import INSTANT_S
 from tilecast.errors import RunError
+from tilecast.quality.error_table import ViewedErrors
 
 QUICK_DECISION_S = 0.005  # a slower one is made in a thread, so that the downloads go on meanwhile
 NOTABLE_LAG_S = 0.1
@@ -33,6 +39,8 @@ NOTABLE_LAG_S = 0.1
 async def play(links: Sequence[Sequence[Session]], server: RemotePackage) -> None:
     """Each link has one session or more. `server` is a connection that is not shaped or counted."""
     sessions = [session for link in links for session in link]
+    await _load_table(server, sessions[0].recorder, sessions[0].viewer.segments[0])
+    await asyncio.to_thread(_compile_playback, sessions[0])
     if len(sessions) > 1 or sessions[0].network.capacity is None:
         # Later, these would compete for the processor or for the real network.
         for session in sessions:
@@ -71,6 +79,20 @@ async def _load_table(server: RemotePackage, recorder: Recorder, segment: int) -
     if recorder.scorer and (path := recorder.scorer.missing_table(segment)):
         # In a thread, since a segment ends just when late tiles are being requested.
         await asyncio.to_thread(recorder.scorer.load, segment, await server.read(path))
+
+
+def _compile_playback(session: Session) -> None:
+    """Decode and score a made-up segment, to compile that code before the clock starts."""
+    index, first = session.index, session.viewer.segments[0]
+    decoders = Decoders(session.options.headset, index, first)
+    decoders.add(Media(first, 0, 0, index.ladders[0][0]), 0, 1, 0.0)
+    decoders.backlog_s(first, first + 1, 0.0)
+    decoders.advance(math.inf)
+    decoders.plays(first, 1e9, 2e9)
+    showing = on_screen(decoders.shown(first), first, index)
+    decoders.forget(first)
+    viewed = ViewedErrors(np.ones(showing.shape), np.ones((*showing.shape, 1)))
+    viewed.quality_db(showing, np.zeros(1, np.int64), np.ones(len(showing), bool))
 
 
 def warm_up(session: Session) -> None:

@@ -54,7 +54,7 @@ class Recorder:
 
     def add(self, played: Played) -> None:
         """If the scorer has not loaded its table, the segment is logged unscored."""
-        showing, decision = on_screen(played, self._index), played.decision
+        showing, decision = on_screen(played.shown, played.segment, self._index), played.decision
         seen = self.scorer.see(played, showing) if self.scorer else None
         qps = self._qps[played.shown.regions, played.shown.qualities]
         requests, length_s = played.requests, self._timeline.length_s(played.segment)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
+from tilecast.client.player.decoders import Shown
 from tilecast.client.player.index import SegmentIndex
 from tilecast.client.player.player import Played
 from tilecast.dash.manifest import Manifest
@@ -29,11 +30,11 @@ class Seen:
     fallback_share: float | None = None
 
 
-def on_screen(played: Played, index: SegmentIndex) -> Ints:
+def on_screen(shown: Shown, segment: int, index: SegmentIndex) -> Ints:
     """Which of the shown streams fills each tile in each frame. Shape: [frames, tiles]."""
-    frames, tiles = len(index.manifest.timeline.frames_of(played.segment)), len(index.manifest.grid)
+    frames, tiles = len(index.manifest.timeline.frames_of(segment)), len(index.manifest.grid)
     is_tiled = len(index.ladders) == tiles
-    return _on_screen(played.shown.regions, played.shown.from_frames, frames, tiles, is_tiled)
+    return _on_screen(shown.regions, shown.from_frames, frames, tiles, is_tiled)
 
 
 @compiled()

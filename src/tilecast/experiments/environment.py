@@ -134,7 +134,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         while (segment := self._unrewarded) < min(stop, player.playback.awaited):
             played = self._played.pop(segment, None) or player.outcome(segment)
             scorer.ensure(segment, self._files.read)
-            seen = scorer.see(played, on_screen(played, self._session.index))
+            seen = scorer.see(played, on_screen(played.shown, segment, self._session.index))
             reward += self._qoe.total(stall_s=played.stall_s)
             if seen and seen.ws_psnr_db is not None:
                 reward += self._qoe.total(
