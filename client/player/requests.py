@@ -81,11 +81,9 @@ class Requests:
             request.is_dependency = True
 
     def abandon(self, request: Request) -> None:
-        del self.open[request]
-        self.open_bytes -= request.size_bytes or 0
+        self._close(request)
         self.connections.abandon(request)
         if (region := request.region) is not None:
-            self.open_regions -= 1
             others = (*self.open, *self.ended[request.segment])
             self.best[request.segment, region] = min(
                 (
@@ -101,11 +99,14 @@ class Requests:
         self.ended[request.segment].append(request)
         self.unended[request.segment] -= 1
         if not request.is_abandoned:
-            del self.open[request]
-            self.open_bytes -= request.size_bytes or 0
-            self.open_regions -= request.region is not None
+            self._close(request)
             if request.is_dependency:
                 self.missing_dependencies[request.segment] -= 1
+
+    def _close(self, request: Request) -> None:
+        del self.open[request]
+        self.open_bytes -= request.size_bytes or 0
+        self.open_regions -= request.region is not None
 
     def left_bytes(self, request: Request) -> float:
         left_bytes = (request.size_bytes or 0) - self.connections.link.received_bytes(request)
