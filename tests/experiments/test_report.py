@@ -73,7 +73,7 @@ def test_a_sweeps_page_has_its_figures_and_keeps_names_as_text(small_package, tm
     mean_db = table.filter(contender=HOSTILE)["ws_psnr_db"].mean()
     assert quality[HOSTILE][0].startswith(f"{mean_db:.2f} (")
     assert set(quality["Broken"]) == {"n/a"}
-    savings = cells(page, "BD-rate")
+    savings = {name.split("\n")[0]: row for name, row in cells(page, "BD-rate").items()}
     assert re.match(r"[−+]\d+\.\d \(.*\)\n[\d.]+ to [\d.]+ dB", savings[HOSTILE][0])
     assert set(savings["Broken"]) == {"n/a\nfailed sessions"}
     assert "run the sweep again" in page.locator("li", has_text="Failed sessions").inner_text()

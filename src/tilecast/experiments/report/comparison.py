@@ -1,6 +1,6 @@
-"""A sweep's part of a report: contenders beside one another, for each package and condition."""
+"""A sweep's part of a report: contenders beside one another, for each video and condition."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,17 +60,15 @@ def sections(
     names = table["contender"].unique(maintain_order=True).to_list()
     if baseline is not None and baseline not in names:
         raise InputError(f"--baseline {baseline}: the contenders are {', '.join(names)}")
-    baseline = baseline or names[0]
     if failed := table.filter(pl.col("error").is_not_null()).to_dicts():
         yield _failures(failed, len(table))
-    for (package, condition), sessions in table.group_by(
-        "package", "condition", maintain_order=True
-    ):
-        place = ", ".join(filter(None, [package, condition]))
+    for (video, condition), sessions in table.group_by("video", "condition", maintain_order=True):
+        place = ", ".join(filter(None, [video, condition]))
+        against = baseline or table.filter(video=video)["contender"][0]
         for links, rows, is_curve in _by_links(sessions):
-            section = _compared(f"{place}: {links}", rows, baseline)
+            section = _compared(f"{place}: {links}", rows, against)
             if is_curve:
-                _add_curves(section, _contenders(rows), baseline, range_db)
+                _add_curves(section, _contenders(rows), against, range_db)
             elif len(names) > 1:
                 section.notices.append(
                     f"There is no BD-rate here, since it needs {LEAST_SPEEDS} speeds of one link. "
@@ -99,6 +97,22 @@ def _contenders(sessions: pl.DataFrame) -> Contenders:
     }
 
 
+def _packagings(contenders: Contenders) -> dict[str, str]:
+    """What each contender fetched. Older sweeps do not say."""
+    return {name: text for name, rows in contenders.items() if (text := rows["packaging"][0])}
+
+
+def _packaging_notes(contenders: Contenders) -> list[str]:
+    """A sentence for each packaging, with its contenders and its package."""
+    users = defaultdict(list)
+    for name, packaging in _packagings(contenders).items():
+        users[packaging, contenders[name]["package"][0]].append(name)
+    return [
+        f"{', '.join(names)}: {packaging}, from {package}."
+        for (packaging, package), names in users.items()
+    ]
+
+
 def _compared(title: str, sessions: pl.DataFrame, baseline: str) -> Section:
     contenders = _contenders(sessions)
     viewers, links = sessions["viewer"].n_unique(), sessions["link"].n_unique()
@@ -107,6 +121,11 @@ def _compared(title: str, sessions: pl.DataFrame, baseline: str) -> Section:
     section.notices += _long_waits(contenders)
     if baseline not in contenders:
         section.notices.append(f"{baseline} did not play here. Choose another with --baseline.")
+    if len({frozenset(rows["link"]) for rows in contenders.values()}) > 1:
+        section.notices.append(
+            "The contenders played on different links, so their means can't be compared. "
+            "Differences are over the links that both played."
+        )
     means: dict[str, dict[str, Estimate]] = {}
     for name, measures in MEANS.items():
         for each in measures:
@@ -118,7 +137,8 @@ def _compared(title: str, sessions: pl.DataFrame, baseline: str) -> Section:
             for who in means[measures[0].title]
         ]
         header = ["Contender", *(each.title for each in measures)]
-        section.tables.append(Table(name, f"Means of {over}. {INTERVALS}", header, rows))
+        notes = _packaging_notes(contenders) if name == "quality" else []
+        section.tables.append(Table(name, f"Means of {over}. {INTERVALS}", header, rows, notes))
     for name, pair in {"quality": (QUALITY, STALL), "evenness": (SWITCHES, SPREAD)}.items():
         panels = {each.title: means[each.title] for each in pair}
         section.figures.append(figures.side_by_side(name, f"Means of {over}.", panels))
@@ -175,10 +195,12 @@ def _add_curves(
         caption = f"{what} against the rate of all that crossed the link, with waiting charged."
         if not all(point.on_line for line in lines.values() for point in line):
             caption += " Hollow points wait too long, and are not part of a curve."
+        caption = " ".join([caption, *_packaging_notes(contenders)])
         plots.append(figures.curves(name, caption, (RATE.title, measure.title), lines))
     section.figures[:0] = plots
     if baseline in contenders and len(contenders) > 1:
-        section.tables.insert(0, savings.bd_rates(contenders, baseline, range_db))
+        table = savings.bd_rates(contenders, baseline, range_db, _packagings(contenders))
+        section.tables.insert(0, table)
 
 
 def mean_curve(sessions: pl.DataFrame, measure: Measure) -> list[figures.Point]:

@@ -39,8 +39,12 @@ EXPLANATIONS = {
 
 
 def bd_rates(
-    contenders: Mapping[str, pl.DataFrame], baseline: str, range_db: Range | None
+    contenders: Mapping[str, pl.DataFrame],
+    baseline: str,
+    range_db: Range | None,
+    packagings: Mapping[str, str] | None = None,
 ) -> Table:
+    packagings = packagings or {}
     theirs, within = contenders[baseline], range_db or statistics.ANY_RANGE
     rows: list[list[str | Cell]] = []
     gaps: list[Gap] = []
@@ -48,11 +52,14 @@ def bd_rates(
         if name != baseline:
             bits = [statistics.bd_rate(ours, theirs, within, rate) for rate in RATES.values()]
             tails = [statistics.gain_at_equal_rate(ours, theirs, tail) for tail in TAILS.values()]
-            rows.append([title(name, ours), *map(bd_rate_cell, bits), *map(gain_cell, tails)])
+            who = title(name, ours)
+            first = Cell(who, (packagings[name],)) if name in packagings else who
+            rows.append([first, *map(bd_rate_cell, bits), *map(gain_cell, tails)])
             gaps += bits + tails
     where = " within {:g} to {:g} dB".format(*range_db) if range_db else ""
+    against = f"{baseline} ({packagings[baseline]})" if baseline in packagings else baseline
     caption = (
-        f"Bits against {baseline} for equal WS-PSNR{where}, and the gain of the worst frames at "
+        f"Bits against {against} for equal WS-PSNR{where}, and the gain of the worst frames at "
         f"equal bits. Each figure is over the range given with it. {statistics.INTERVALS}"
     )
     return Table("bd-rate", caption, ["Contender", *RATES, *TAILS], rows, notes(contenders, gaps))

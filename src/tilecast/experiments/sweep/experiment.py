@@ -1,8 +1,9 @@
 """An experiment file, expanded into the viewers and the variants whose product is its grid."""
 
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from os.path import normpath
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any, Self
 from tilecast.client.session import unused_note
 from tilecast.client.settings import StreamSettings
 from tilecast.errors import InputError
+from tilecast.experiments.sweep.contenders import Contender, contenders, matched
 from tilecast.experiments.sweep.entries import Input, entries_of, matches, refuse_clash, settings_of
 from tilecast.experiments.sweep.variants import Variant, checked, variants
+from tilecast.experiments.sweep.videos import Videos
 from tilecast.predictors.split import PARTS, SHIPPED, Split
 from tilecast.stored import require_file
 from tilecast.traces.folder import read_folder
@@ -26,7 +29,8 @@ _OWN_KEYS = ("packages", "heads", "bandwidths", "policies", "split", "part", "se
 
 @dataclass(frozen=True, slots=True)
 class Viewing:
-    package: Input
+    video: str
+    package: Input  # for the contenders that have none of their own
     head: Input
     settings: Mapping[str, Any]
 
@@ -35,7 +39,7 @@ class Viewing:
 class Experiment:
     folder: Path
     viewings: list[Viewing]
-    variants: list[Variant]
+    variants: dict[Input, list[Variant]]  # of each viewing's package
     unused: set[tuple[int, str]]  # keys of `Variant.is_used` that no variant uses
 
     @classmethod
@@ -60,12 +64,17 @@ class Experiment:
         shared = settings_of({k: v for k, v in table.items() if k not in _OWN_KEYS}, _OWN_KEYS)
         refuse_clash(shared, nested := settings_of(nested), "at the top and under [settings]")
         shared |= nested
-        viewings = list(_viewings(table, folder))
-        found, of_viewings = [], {name for each in viewings for name in each.settings}
-        for variant in variants(table, shared, folder):
+        viewings, entries = _matched_inputs(table, folder)
+        viewers = Counter(each.package for each in viewings)
+        by_package: dict[Input, list[Variant]] = {package: [] for package in viewers}
+        found, sessions, of_viewings = [], 0, {name for each in viewings for name in each.settings}
+        for variant in variants(entries, table.get("bandwidths"), shared, folder):
             found.append(variant)
+            for package in [variant.replaces] if variant.replaces else viewers:
+                by_package[package].append(variant)
+                sessions += viewers[package]
             refuse_clash(variant.own, of_viewings, "for a package or head, and varies elsewhere")
-            if len(found) * len(viewings) > MAX_SESSIONS:
+            if sessions > MAX_SESSIONS:
                 raise InputError(f"the grid passes the limit of {MAX_SESSIONS:,} sessions")
         used = {setting for each in found for setting, is_used in each.is_used.items() if is_used}
         unused = {setting for each in found for setting in each.is_used} - used
@@ -73,8 +82,11 @@ class Experiment:
             if name.startswith("set."):
                 raise InputError(f"{name}: the class of no plug-in there takes that keyword")
         _refuse_repeats([(each.package.name, each.head.name) for each in viewings], normpath)
-        _refuse_repeats([(each.contender, each.link, each.condition) for each in found], str)
-        return cls(folder, viewings, found, unused)
+        for package, played in by_package.items():
+            if not played:
+                raise InputError(f"no contender has a package of the same video as {package.name}")
+            _refuse_repeats([(each.contender, each.link, each.condition) for each in played], str)
+        return cls(folder, viewings, by_package, unused)
 
     def settings(self, viewing: Viewing, variant: Variant) -> StreamSettings:
         return checked({**variant.settings, **viewing.settings}, self.folder)
@@ -84,6 +96,23 @@ class Experiment:
         return [
             unused_note(name) for place, name in variant.is_used if (place, name) in self.unused
         ]
+
+
+def _matched_inputs(
+    table: Mapping[str, Any], folder: Path
+) -> tuple[list[Viewing], list[Contender]]:
+    found = list(contenders(table, folder))
+    own = [each.package for each in found if each.package]
+    if "packages" in table or len(own) < len(found):
+        viewings = list(_viewings(table, folder))
+        return viewings, list(matched(found, Videos(each.package for each in viewings)))
+    # Without `packages` there is one video, and the first contender's package stands for it.
+    videos = Videos(own[:1])
+    viewings = [
+        replace(each, video=videos.source_name(own[0]))
+        for each in _viewings({**table, "packages": own[0].name}, folder)
+    ]
+    return viewings, list(matched(found, videos))
 
 
 def _viewings(table: Mapping[str, Any], folder: Path) -> Iterator[Viewing]:
@@ -103,7 +132,7 @@ def _viewings(table: Mapping[str, Any], folder: Path) -> Iterator[Viewing]:
             raise InputError(f"none of the heads is in the split's {part} part")
         settings = settings_of({name: value for name, value in extra.items() if name != "heads"})
         for package, (head, own) in product(matches(str(written), folder), heads):
-            yield Viewing(package, head, settings | own)
+            yield Viewing(package.name, package, head, settings | own)
 
 
 def _heads(pattern: str, folder: Path) -> Iterator[Input]:

@@ -4,7 +4,8 @@ import uuid
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,6 +39,7 @@ LARGEST_BATCH = 400  # sessions; a kill loses at most one batch on each worker
 WORKER_BYTES = 600 << 20
 # These fields of a summary differ between runs, or say nothing in a sweep.
 _LEFT_OUT = ("key", "format", "wall_s", "complete", "driver", "traceback", "set")
+_PACKAGE = attrgetter("package")
 
 
 class SweepSettings(Settings):
@@ -62,8 +64,7 @@ def sweep(
         with TemporaryDirectory() as folder:
             return sweep(experiment, folder, progress=progress, **settings)
     chosen, grid = SweepSettings.checked(**settings), Grid(Experiment.read(experiment))
-    packages = {each.package for each in grid.experiment.viewings}
-    storage = {legible(name): _storage_bytes(source) for name, source in sorted(packages)}
+    storage = {legible(name): _storage_bytes(source) for name, source in sorted(grid.packages)}
     with journal_in(Path(out), Sweep(versions=versions(), storage_bytes=storage)) as journal:
         _play_missing(grid, journal, chosen, progress)
         table = write_table(Path(out), _rows(grid, journal))
@@ -94,10 +95,11 @@ def _play_missing(grid: Grid, journal: Journal, chosen: SweepSettings, progress:
         """Large at first, to share a viewer's work, and small at the end, to finish together."""
         for viewing in viewings:
             missing = (job for job, _, _ in grid.sessions(viewing) if not journal.is_done(job.key))
-            waiting = iter(list(missing))
-            while batch := list(islice(waiting, min(LARGEST_BATCH, left // jobs + 8))):
-                left -= len(batch)
-                yield worker.Batch(this_run, viewing.package.source, viewing.head.source, batch)
+            head, step_frames = viewing.head.source, grid.step_frames(viewing)
+            for package, waiting in groupby(sorted(missing, key=_PACKAGE), _PACKAGE):
+                while batch := list(islice(waiting, min(LARGEST_BATCH, left // jobs + 8))):
+                    left -= len(batch)
+                    yield worker.Batch(this_run, package, head, step_frames, batch)
 
     progress(done, len(grid))
     if not left:

@@ -26,7 +26,7 @@ MEASURES = (
     *("peak_decoding_load", "peak_picture_mb"),
 )
 COUNTS = ("bytes", "media_bytes", "wasted_bytes", "requests", "abandoned", "peak_decoders")
-_NAMES = ("package", "head", "viewer", "contender", "condition", "link", "error")
+_NAMES = ("video", "package", "head", "viewer", "contender", "condition", "link", "error")
 _LIBRARIES = ("tilecast", "numpy", "scipy", "numba", "onnxruntime", "highspy")
 _ROWS_AT_ONCE = 500
 
@@ -118,5 +118,8 @@ def read_table(folder: Path) -> tuple[Sweep, pl.DataFrame]:
     sweep = Sweep.parse((folder / SWEEP).read_bytes(), folder / SWEEP)
     if sweep.finished:
         with suppress(FileNotFoundError, pl.exceptions.PolarsError):
-            return sweep, pl.read_parquet((folder / PARQUET).read_bytes())
+            table = pl.read_parquet((folder / PARQUET).read_bytes())
+            if "video" not in table.columns:  # an older sweep, with one package for each video
+                table = table.with_columns(video="package", packaging=pl.lit(""))
+            return sweep, table
     raise InputError(f"{folder} is unfinished. Run the same `tilecast sweep` again.")

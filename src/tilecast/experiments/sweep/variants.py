@@ -1,7 +1,7 @@
 """An experiment's variants: each policy, with each of its settings, on each link."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 from tilecast.client.abr.registry import make_policy, unused_settings
 from tilecast.client.settings import PLUGIN_KINDS, StreamSettings
+from tilecast.dash.manifest import Tiling
+from tilecast.experiments.sweep.contenders import Contender
 from tilecast.experiments.sweep.entries import (
     FIELDS,
     SETTINGS,
@@ -51,6 +53,9 @@ class Variant:
     condition: str
     link: str
     bandwidth: Input
+    package: Input | None  # these two are the contender's
+    replaces: Input | None
+    tiling: Tiling
     settings: Mapping[str, Any]  # without those that can't change its sessions
     own: frozenset[str]  # the settings that tell it from others, and so can't be overridden
     # Whether each setting that it was given has an effect. The key is the number of the policy
@@ -68,22 +73,20 @@ def checked(written: Mapping[str, Any], folder: Path) -> StreamSettings:
     return SweptSettings.checked(**values)
 
 
-def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> Iterator[Variant]:
+def variants(
+    contenders: Iterable[Contender], bandwidths: Any, shared: dict[str, Any], folder: Path
+) -> Iterator[Variant]:
     """A setting that a policy does not use makes no axis for it, and so no identical contenders."""
-    links = [
-        (link, settings_of({_LINK_SETTINGS.get(key, key): value for key, value in own.items()}))
-        for written, own in entries_of(table, "bandwidths", "trace")
-        for link in _links(str(written), folder)
-    ]
     worlds = [key for key in _CONDITIONS if key in shared and len(axis(key, shared[key])) > 1]
-    for place, (policy, own) in enumerate(entries_of(table, "policies", "policy"), 1):
-        name, own = own.pop("name", None), settings_of(own)
+    for contender in contenders:
+        place, own = contender.place, contender.settings
+        links = bandwidths if contender.bandwidths is None else contender.bandwidths
         refuse_clash(own, worlds, "for a policy, which could then be compared with no other")
         written = {
             *own,
             *(f"set.{key}" for each in axis("set", own.get("set", {})) for key in each),
         }
-        for link, of_link in links:
+        for link, of_link in _links(links, folder):
             refuse_clash(own, of_link, "for both a policy and a link")
             axes = {key: axis(key, value) for key, value in (shared | of_link | own).items()}
             axes |= _parameter_axis(shared, of_link, own)
@@ -91,19 +94,20 @@ def variants(table: Mapping[str, Any], shared: dict[str, Any], folder: Path) -> 
             of_links = {key for key in axes if key.startswith("bandwidth_")}
             of_links |= {"seed"} & {*varying, *of_link, *own}  # another seed is another link
             conditions = (varying | set(of_link)) & set(_CONDITIONS) - set(own)
-            choices = (varying if name else varying | set(own)) - conditions - of_links
+            choices = varying if contender.is_named else varying | set(own)
+            choices = choices - conditions - of_links
             seen: dict[tuple[str, ...], tuple[Any, ...]] = {}
             for values in product(*axes.values()):
-                given = {"policy": policy, **dict(zip(axes, values, strict=True))}
-                settings, is_used = _effective(given, conditions, folder)
+                given = {"policy": contender.policy, **dict(zip(axes, values, strict=True))}
+                settings, is_used, tiling = _effective(given, conditions, folder)
                 labels = (
-                    _label(str(name or name_of(policy)), settings, choices),
+                    _label(contender.name, settings, choices),
                     _label("", given, conditions),
                     _label(link.name, given, of_links),
                 )
                 if seen.setdefault(labels, values) is values or all(is_used.values()):
                     yield Variant(
-                        *(*labels, link, settings),
+                        *(*labels, link, contender.package, contender.replaces, tiling, settings),
                         own=frozenset({*varying, *own, *of_link, *of_links}),
                         is_used={(place * (k in written), k): v for k, v in is_used.items()},
                     )
@@ -118,25 +122,27 @@ def _parameter_axis(*tables: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 def _effective(
     given: dict[str, Any], conditions: set[str], folder: Path
-) -> tuple[dict[str, Any], dict[str, bool]]:
-    """The settings that can change a session, and whether each one that was given can."""
+) -> tuple[dict[str, Any], dict[str, bool], Tiling]:
+    """The settings that can change a session, whether each given one can, and what it fetches."""
     whole = checked(given, folder)
     parameters = {key: value for key, value in whole.set.items() if whole.owners(key)}
     fitted = whole.model_copy(update={"set": parameters})
-    unused = unused_settings(fitted, make_policy(fitted))
+    unused = unused_settings(fitted, policy := make_policy(fitted))
     settings = {key: value for key, value in given.items() if key not in (*unused, "set")}
     parameters = {k: v for k, v in parameters.items() if whole.owners(k)[0] not in unused}
     is_used = {key: key not in unused or key in conditions for key in given}
     is_used |= {f"set.{key}": key in parameters for key in whole.set}
     # The table states a condition for every policy, also where it changes nothing.
     settings |= {key: given[key] for key in conditions}
-    return settings | ({"set": parameters} if parameters else {}), is_used
+    return settings | ({"set": parameters} if parameters else {}), is_used, policy.tiling
 
 
-def _links(written: str, folder: Path) -> list[Input]:
-    if is_profile(written) or written == "none":
-        return [Input(written, written)]
-    return matches(written, folder)
+def _links(bandwidths: Any, folder: Path) -> Iterator[tuple[Input, dict[str, Any]]]:
+    for trace, own in entries_of({"bandwidths": bandwidths}, "bandwidths", "trace"):
+        settings = settings_of({_LINK_SETTINGS.get(key, key): value for key, value in own.items()})
+        is_file = not (is_profile(written := str(trace)) or written == "none")
+        for link in matches(written, folder) if is_file else [Input(written, written)]:
+            yield link, settings
 
 
 def _label(head: str, settings: Mapping[str, Any], shown: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""Playing a batch of one viewer's sessions, here or on another machine."""
+"""Playing a batch of one viewer's sessions on one package, here or on another machine."""
 
 import random
 import threading
@@ -11,9 +11,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tilecast.client.api import play_session
-from tilecast.client.session import SessionBuilder
 from tilecast.dash.package import PackageFolder
 from tilecast.errors import InputError, RunError
+from tilecast.experiments.sweep.aligned import AlignedBuilder
 from tilecast.experiments.sweep.grid import Job
 from tilecast.stored import legible
 
@@ -28,6 +28,7 @@ class Batch:
     sweep: str  # differs for each run of a sweep, whose inputs may have changed since the last
     package: str
     head: str
+    step_frames: int
     jobs: list[Job]
 
 
@@ -55,12 +56,12 @@ def _outcome(batch: Batch, job: Job) -> Outcome:
     return run.summary.model_dump(mode="json")
 
 
-def _builder(batch: Batch) -> SessionBuilder:
-    key = batch.sweep, batch.package, batch.head
+def _builder(batch: Batch) -> AlignedBuilder:
+    key = batch.sweep, batch.package, batch.head, batch.step_frames
     if getattr(_last, "key", None) != key:
         forget()
-        _last.builder = SessionBuilder(
-            PackageFolder(Path(batch.package)), batch.head, is_shared=True
+        _last.builder = AlignedBuilder(
+            PackageFolder(Path(batch.package)), batch.head, batch.step_frames
         )
         _last.key = key
     return _last.builder
