@@ -87,21 +87,22 @@ def nss(maps, counts):
     return (z * counts).sum() / counts.sum()
 
 
-def with_saliency(heads, maps, grid):
+def with_saliency(heads, maps, tiling):
     """`heatmap`'s log loss at 3 s, alone and with each tile's odds tilted by its saliency."""
     chosen, view, cases = Chosen.named("heatmap"), Viewport(), []
     for head in heads:
         now_s = np.arange(1, head.times_s[-1] - 3, 0.5)
-        chances = chosen.forecast(head, Scene())(now_s, now_s[:, None] + 3).in_view(grid, view)[
+        chances = chosen.forecast(head, Scene())(now_s, now_s[:, None] + 3).in_view(tiling, view)[
             :, 0
         ]
         by_column = maps.saliency[maps.index(now_s + 3)].sum(axis=1, dtype=float)
         around = gaussian_filter(by_column, (0, 4), mode="wrap").reshape(
-            len(now_s), 1, grid.shape[1], -1
+            len(now_s), 1, tiling.shape[1], -1
         )
         tilt = np.log(around.mean(-1) / around.mean((2, 3))[..., None])
+        tilt = np.tile(tilt[:, 0], tiling.shape[0])  # the same in each row
         cases.append(
-            (logit(chances.clip(1e-4, 1 - 1e-4)), tilt, touched(head.at(now_s + 3), grid, view))
+            (logit(chances.clip(1e-4, 1 - 1e-4)), tilt, touched(head.at(now_s + 3), tiling, view))
         )
 
     def loss(strength, some):
@@ -141,7 +142,7 @@ def main():
     for name, values in scores.items():
         gaps = np.subtract(values, scores["Centre-surround"])
         print_row(name, f"{np.mean(values):.2f}", with_interval(gaps))
-    changes = with_saliency(heads, maps, folder.package.manifest.grid)
+    changes = with_saliency(heads, maps, folder.package.manifest.tiling)
     print(f"\nChange in heatmap's log loss at 3 s with saliency, %: {with_interval(changes)}")
 
 

@@ -18,7 +18,7 @@ from tilecast.client.metrics.run_folder import opened_run
 def ffmpeg_command(folder, source):
     """One process, on all cores, with a viewport of the pixels that it covers in the picture."""
     with opened_run(folder / "run") as run:
-        recipe, regions = run.package.recipe, run.package.manifest.grid.regions
+        recipe, regions = run.package.recipe, run.package.manifest.tiling.regions
         for segment in run.segments:
             for tile, each in enumerate(run.shown(segment)):
                 with (folder / f"{tile}.mp4").open("ab") as file:

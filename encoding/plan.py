@@ -5,13 +5,14 @@ import os
 import av
 
 from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS
-from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe
+from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe, TileCounts, tiles_in_rows, written_grid
 from tilecast.encoding.codec import ENCODERS
 from tilecast.encoding.layout import layout_of
 from tilecast.encoding.probe import Video
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.encoding.track import Track
 from tilecast.errors import InputError
+from tilecast.sphere.tiling import MAX_PIECES, Tiling
 
 MIN_SIDE = 16  # x265's smallest picture
 MAX_SEGMENT_BYTES = 8 << 30  # a worker holds one segment's decoded pictures
@@ -33,17 +34,18 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
     )
     _check_size("--size", width, height)
     _check_size("--fallback-size", *fallback_size)
-    rows, columns = settings.grid
-    _check_grid(rows, columns, width, height)
+    _check_grid(settings.grid, width, height)
+    counts = tiles_in_rows(settings.grid)
+    rows, columns = len(counts), max(counts)
     start_frame, frames, segment_frames = _frames(video.track, name, settings)
     if segment_frames * width * height * 1.5 > MAX_SEGMENT_BYTES:
         raise InputError(
             f"a segment of {segment_frames} frames at {width}x{height} passes the limit of "
             f"{MAX_SEGMENT_BYTES >> 30} GiB decoded. Use a shorter --segment or a smaller --size."
         )
-    if -(-frames // segment_frames) * rows * columns * len(settings.qps) > MAX_CHOICES:
+    if -(-frames // segment_frames) * sum(counts) * len(settings.qps) > MAX_CHOICES:
         raise InputError(f"the limit is {MAX_CHOICES:,} tile segments. Use fewer or longer ones.")
-    blocks = _subdivision(BLOCKS, MIN_BLOCK_SIDE, settings.grid, (height, width))
+    blocks = _subdivision(BLOCKS, MIN_BLOCK_SIDE, (rows, columns), (height, width))
     block_shape = rows * blocks[0], columns * blocks[1]
     return Recipe(
         source_name=name,
@@ -92,15 +94,22 @@ def _check_size(option: str, width: int, height: int) -> None:
         )
 
 
-def _check_grid(rows: int, columns: int, width: int, height: int) -> None:
-    if width < columns * MIN_SIDE or height < rows * MIN_SIDE:
-        grid = f"{min(rows, height // MIN_SIDE)}x{min(columns, width // MIN_SIDE)}"
+def _check_grid(grid: TileCounts, width: int, height: int) -> None:
+    counts = tiles_in_rows(grid)
+    rows, columns = len(counts), max(counts)
+    most_rows, most_columns = height // MIN_SIDE, width // MIN_SIDE
+    if columns > most_columns or rows > most_rows:
+        fitting = f"{min(rows, most_rows)}x{min(columns, most_columns)}"
+        if isinstance(grid, str) and rows <= most_rows:
+            fitting = ",".join(str(min(count, most_columns)) for count in counts)
         size = f"{max(width, columns * MIN_SIDE)}x{max(height, rows * MIN_SIDE)}"
         raise InputError(
-            f"a {rows}x{columns} grid on {width}x{height} gives "
+            f"a {written_grid(grid)} grid on {width}x{height} gives "
             f"{width // columns}x{height // rows} tiles; x265 needs {MIN_SIDE}x{MIN_SIDE}. "
-            f"Use --grid {grid} or --size {size}."
+            f"Use --grid {fitting} or --size {size}."
         )
+    if len(Tiling.in_rows(counts, width, height).pieces) > MAX_PIECES:
+        raise InputError("--grid has too many different edges. Give more rows the same number.")
 
 
 def _frames(track: Track, name: str, settings: PrepareSettings) -> tuple[int, int, int]:

@@ -1,12 +1,13 @@
 """What a user may choose about a package."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from tilecast.dash.manifest import MAX_TILES
-from tilecast.dash.recipe import Angles, Codec, Projection, Stereo
+from tilecast.dash.recipe import Angles, Codec, Projection, Stereo, TileCounts
 from tilecast.options import Settings, written_like
 
 Qp = Annotated[int, Field(ge=0, le=63)]
@@ -15,8 +16,8 @@ Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium
 
 
 class PrepareSettings(Settings):
-    grid: Annotated[tuple[PositiveInt, PositiveInt], written_like("4x8")] = (4, 8)
-    """rows x columns of tiles"""
+    grid: TileCounts = (4, 8)
+    """rows x columns of tiles, or the number of tiles in each row, like 1,8,8,1"""
     qps: Annotated[list[Qp], written_like("22,27"), Field(min_length=1)] = [22, 27, 32, 37, 42]  # noqa: RUF012
     """the QP of each quality"""
     segment_s: float = Field(1.0, gt=0, le=30)
@@ -74,9 +75,23 @@ class PrepareSettings(Settings):
             raise ValueError("write it like 90,0,0")
         return angles
 
-    @field_validator("grid")
+    @field_validator("grid", mode="before")
     @classmethod
-    def _not_too_many(cls, grid: tuple[int, int]) -> tuple[int, int]:
-        if grid[0] * grid[1] > MAX_TILES:
+    def _counted(cls, grid: object) -> TileCounts:
+        """A tuple is rows and columns, like "4x8". A list has each row's tiles, like "1,8,8,1"."""
+        is_pair = isinstance(grid, tuple)
+        if isinstance(grid, str):
+            is_pair = "," not in grid
+            grid = re.split("[xX×]" if is_pair else ",", grid)
+        parts = [str(each).strip() for each in grid] if isinstance(grid, tuple | list) else []
+        if not parts or not all(map(str.isdecimal, parts)) or (is_pair and len(parts) != 2):
+            raise ValueError("write it like 4x8 or 1,8,8,1")
+        counts = list(map(int, parts))
+        if min(counts) < 1:
+            raise ValueError("each number must be at least 1")
+        if (counts[0] * counts[1] if is_pair else sum(counts)) > MAX_TILES:
             raise ValueError(f"the limit is {MAX_TILES} tiles")
-        return grid
+        if is_pair:
+            return counts[0], counts[1]
+        # Equal rows are a plain grid, so both ways to write one give the same package.
+        return (len(counts), counts[0]) if len(set(counts)) == 1 else ",".join(map(str, counts))

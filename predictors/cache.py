@@ -43,7 +43,7 @@ class PredictionCache:
         is_shared: bool,
     ) -> None:
         self._forecast = forecast
-        self._timeline, self._grid, self.view = manifest.timeline, manifest.grid, view
+        self._timeline, self._tiling, self.view = manifest.timeline, manifest.tiling, view
         self._blur_rad, self._latency_s = math.radians(blur_deg), latency_s
         self.may_keep_state = may_keep_state
         self._batch = 1 if may_keep_state else PREDICTED_AT_ONCE
@@ -85,16 +85,16 @@ class PredictionCache:
 
     def _in_view(self, step: int, segment: int, margin_deg: float) -> Bools:
         wider = self.view.widened(margin_deg)
-        seen = touched(self.poses_rad(step, segment).copy(), self._grid, wider)
-        return _read_only(seen.any(axis=0).ravel())
+        seen = touched(self.poses_rad(step, segment).copy(), self._tiling, wider)
+        return _read_only(np.any(seen, axis=0))
 
     def _shares(self, step: int, segment: int) -> Floats:
-        shares = self._of_segment(step, segment).shares(self._grid, self.view)[0]
-        return _read_only(shares.astype(np.float32).mean(axis=0).ravel())
+        shares = self._of_segment(step, segment).shares(self._tiling, self.view)[0]
+        return _read_only(shares.astype(np.float32).mean(axis=0))
 
     def _chances(self, step: int, segment: int) -> Floats:
-        chances = self._of_segment(step, segment).in_view(self._grid, self.view)[0]
-        return _read_only(chances.max(axis=0).ravel())
+        chances = self._of_segment(step, segment).in_view(self._tiling, self.view)[0]
+        return _read_only(chances.max(axis=0))
 
     def _predict_segment(self, step: int, segment: int) -> Prediction:
         return self._predict(np.array([step * GRID_S]), self._timeline.frame_times_s(segment)[None])
@@ -102,7 +102,7 @@ class PredictionCache:
     def _predict_batch(self, batch: int) -> tuple[Floats, Floats]:
         now_s = (batch * self._batch + np.arange(self._batch)) * GRID_S
         prediction = self._predict(now_s, now_s[:, None] + _SLOT_MIDDLES_S)
-        shares = prediction.shares(self._grid, self.view).reshape(len(now_s), -1, len(self._grid))
+        shares = prediction.shares(self._tiling, self.view)
         return _read_only(prediction.trajectory().astype(float)), _read_only(shares.astype("f4"))
 
     def _predict(self, now_s: Floats, times_s: Floats) -> Prediction:

@@ -28,9 +28,9 @@ def index_page(catalog: Catalog) -> str:
 
 def _scene(folder: PackageFolder) -> Scene:
     package = folder.package
-    timeline, grid = package.manifest.timeline, package.manifest.grid
+    timeline, tiling = package.manifest.timeline, package.manifest.tiling
     rates = package.rates("tiles", folder.read(package.recipe.rates_path("tiles")))
-    stride = math.ceil(timeline.segments * len(grid) / MOST_CELLS)
+    stride = math.ceil(timeline.segments * len(tiling) / MOST_CELLS)
     psnr_db = decibels(rates.mse[::stride]).transpose(2, 0, 1)
     shades = np.interp(psnr_db, SHADED_DB, (0, 1)).round(2)
 
@@ -45,8 +45,7 @@ def _scene(folder: PackageFolder) -> Scene:
         return Track(name=f"QP {qp}, {rate_mbps:.2f} Mb/s", changes=changes)
 
     return Scene(
-        x_edges=grid.x_edges,
-        y_edges=grid.y_edges,
+        regions=tiling.regions,
         step_s=stride * timeline.segment_s,
         captions=[f"{timeline.start_s(s):.1f} s" for s in range(0, timeline.segments, stride)],
         legend="Each tile's PSNR, in dB.",

@@ -11,8 +11,8 @@ from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.abr.interface import Scheduler
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.predictors.prediction import touched
-from tilecast.sphere.grid import Grid
-from tilecast.sphere.orientation import cell_centres_rad, direction
+from tilecast.sphere.orientation import direction
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 
 # Class 0 is in the predicted viewport. Classes 1 and 2 have their centres within these of it.
@@ -85,11 +85,13 @@ def _falling_qualities(qualities: int) -> Ints:
 
 
 @lru_cache(maxsize=1024)  # a viewer's predictions recur on each network of a sweep
-def _ranked(poses: bytes, kind: np.dtype, grid: Grid, view: Viewport) -> tuple[Bools, Ints, Ints]:
+def _ranked(
+    poses: bytes, kind: np.dtype, tiling: Tiling, view: Viewport
+) -> tuple[Bools, Ints, Ints]:
     """Whether each tile is in view, its class and its rank. Shapes: [poses, tiles]."""
     poses_rad = np.frombuffer(poses, kind).reshape(-1, 3).copy()
-    in_view = touched(poses_rad, grid, view).reshape(len(poses_rad), -1)
-    centres = direction(cell_centres_rad(*grid.shape)).reshape(-1, 3)
+    in_view = touched(poses_rad, tiling, view)
+    centres = direction(tiling.centres_rad)
     apart_rad = np.arccos(np.clip(direction(poses_rad) @ centres.T, -1, 1))
     classes = np.where(in_view, 0, 1 + np.searchsorted(CLASS_RADII_RAD, apart_rad))
     return in_view, classes, (classes * 4 + apart_rad).argsort(axis=1).argsort(axis=1)

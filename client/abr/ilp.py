@@ -9,7 +9,7 @@ import numpy as np
 from tilecast.arrays import Floats, Ints
 from tilecast.client.abr.interface import Policy, Situation
 from tilecast.solvers.allocation import Allocation, tile_weights
-from tilecast.sphere.grid import Grid
+from tilecast.sphere.tiling import Tiling
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,6 @@ class Ilp(Policy):
 
 
 @lru_cache(maxsize=4096)  # few sets of tiles are ever in view
-def _geometry(in_view: bytes, grid: Grid) -> tuple[Floats, Floats]:
-    weights = tile_weights(np.frombuffer(in_view, bool).reshape(grid.shape))
-    return weights, grid.sphere_factors()[:, None]
+def _geometry(in_view: bytes, tiling: Tiling) -> tuple[Floats, Floats]:
+    weights = tile_weights(np.frombuffer(in_view, bool), tiling)
+    return weights, tiling.sphere_factors()[:, None]

@@ -11,9 +11,9 @@ from typing import Literal
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.player.outlook import Outlook, Plan
-from tilecast.dash.manifest import Tiling
+from tilecast.dash.manifest import StreamSet
 from tilecast.predictors.cache import PredictionCache
-from tilecast.sphere.grid import Grid
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 
 Choice = Ints | Literal["wait"]
@@ -27,7 +27,7 @@ def decodable(merit: Floats, decoders: Ints | int) -> Bools:
 class Scheduler(ABC):
     """Plans its requests anew with each prediction, and is its own rate control."""
 
-    tiling: Tiling = "tiles"
+    tiling: StreamSet = "tiles"
     decision_ms: float = 2
     fallback: bool = True
     horizon_s: float = 2  # it is shown the segments that begin within this, and at least the next
@@ -54,7 +54,7 @@ class Situation:
     decoders: int  # how many tiles of usual size the decoders can take for each segment
     decoder_count: int
     queued_s: float  # the work that the decoders have left
-    grid: Grid
+    grid: Tiling
     view: Viewport
     log: Callable[..., None]  # log(name=value) adds to this plan's entry in the --trace
     _predictions: PredictionCache
@@ -80,7 +80,7 @@ class Situation:
 class Policy(ABC):
     """Chooses one segment at a time, within the budget that a rate rule sets."""
 
-    tiling: Tiling = "tiles"
+    tiling: StreamSet = "tiles"
     decision_ms: float = 10
     fallback: bool = False
 

@@ -74,7 +74,7 @@ class Headset:
         tiles = self.capacity(timeline, manifest.tiles, manifest.spare).tiles
         if tiles >= len(manifest.tiles) or not manifest.whole:
             return False
-        needed = touched(_USUAL_POSES_RAD, manifest.grid, view.widened(MARGIN_DEG)).sum(axis=(1, 2))
+        needed = touched(_USUAL_POSES_RAD, manifest.tiling, view.widened(MARGIN_DEG)).sum(axis=1)
         # Two decoders can work on the playing segment and on the next.
         return tiles < needed.mean() and (
             self.usual_decode_s(timeline, manifest.whole[-1])

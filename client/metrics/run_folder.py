@@ -46,7 +46,7 @@ class RunWriter:
         (folder / PARTS).mkdir()
         self._keep("", {RECIPE: recipe.to_bytes()} if recipe else {})
         columns = [field.name for field in fields(SegmentResult)][:-1]
-        self._append(SEGMENTS, [columns + [f"qp_{i}" for i in range(len(manifest.grid))]])
+        self._append(SEGMENTS, [columns + [f"qp_{i}" for i in range(len(manifest.tiling))]])
         predicted = (f"predicted_{axis}" for axis in _POSE)
         self._append(FRAMES, [["frame", *_POSE, "ws_psnr_db", *predicted, "tracked"]])
         self._append(SHOWN, [["segment", "from_frame", "stream"]])

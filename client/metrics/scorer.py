@@ -32,7 +32,7 @@ class Seen:
 
 def on_screen(shown: Shown, segment: int, index: SegmentIndex) -> Ints:
     """Which of the shown streams fills each tile in each frame. Shape: [frames, tiles]."""
-    frames, tiles = len(index.manifest.timeline.frames_of(segment)), len(index.manifest.grid)
+    frames, tiles = len(index.manifest.timeline.frames_of(segment)), len(index.manifest.tiling)
     is_tiled = len(index.ladders) == tiles
     return _on_screen(shown.regions, shown.from_frames, frames, tiles, is_tiled)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tilecast.arrays import Floats, Ints
-from tilecast.dash.manifest import Ladder, Manifest, Representation, Tiling
+from tilecast.dash.manifest import Ladder, Manifest, Representation, StreamSet
 from tilecast.dash.tables import Documents, Tables, declared_rates
 
 
@@ -38,12 +38,12 @@ class SegmentIndex:
         cls,
         manifest: Manifest,
         tables: Tables,
-        tiling: Tiling,
+        stream_set: StreamSet,
         with_fallback: bool,
         header_bytes: int,
     ) -> Self:
-        ladders, timeline, documents = manifest.ladders(tiling), manifest.timeline, Documents()
-        rates = tables.rates(tiling, documents)
+        ladders, timeline, documents = manifest.ladders(stream_set), manifest.timeline, Documents()
+        rates = tables.rates(stream_set, documents)
         size_bytes, fallback_bytes = rates.size_bytes + header_bytes, None
         base_bytes = np.zeros((timeline.segments, 0), int)
         if manifest.bases:

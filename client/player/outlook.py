@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tilecast.arrays import Floats, Ints
 from tilecast.network.connections import Totals
 from tilecast.predictors.cache import PredictionCache
-from tilecast.sphere.grid import Grid
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 
 
@@ -43,7 +43,7 @@ class Outlook:
     decode_s: Floats  # [segments, tiles, QPs]: one decoder's time for each
     queued_s: Floats  # [segments]: the decoders' work that is left, up to and with each
     lateness: float  # a tile that starts to decode t into its segment shows from t times this
-    grid: Grid
+    grid: Tiling
     view: Viewport
     _predictions: PredictionCache
     _step: int

@@ -298,7 +298,7 @@ class Player:
             decode_s=self.decode_s[first:stop],
             queued_s=self._decoders.backlog_s(first, stop, totals.now_s),
             lateness=options.capacity.lateness,
-            grid=index.manifest.grid,
+            grid=index.manifest.tiling,
             view=self._predictions.view,
             _predictions=self._predictions,
             _step=step,

@@ -9,8 +9,8 @@ from scipy.special import logsumexp, softmax
 from tilecast.arrays import Bools, Floats
 from tilecast.predictors.evaluation.metrics import log_loss
 from tilecast.predictors.prediction import Spread
-from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import wrap
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 
 COMPONENTS = 3
@@ -18,8 +18,10 @@ FITTED_ON = 2000
 STRETCHES = (0.8, 1, 1.25)
 
 
-def blurred(poses_rad: Floats, true_rad: Floats, seen: Bools, grid: Grid, view: Viewport) -> Floats:
-    """Each tile's chance, at one horizon. Shapes: [predictions, 3] -> [predictions, rows, columns].
+def blurred(
+    poses_rad: Floats, true_rad: Floats, seen: Bools, tiling: Tiling, view: Viewport
+) -> Floats:
+    """Each tile's chance, at one horizon. Shapes: [predictions, 3] -> [predictions, tiles].
 
     The blur is fitted to these very errors, which can only favour the predictor.
     """
@@ -34,7 +36,7 @@ def blurred(poses_rad: Floats, true_rad: Floats, seen: Bools, grid: Grid, view: 
             np.broadcast_to(centres, shape),
             np.broadcast_to(scales * stretch, shape),
         )
-        return spread.in_view(grid, view)[:, 0]
+        return spread.in_view(tiling, view)[:, 0]
 
     stretches = product(STRETCHES, repeat=2)
     best = min(stretches, key=lambda each: log_loss(chances(sample, each), seen[sample]).mean())

@@ -15,8 +15,8 @@ from tilecast.predictors.evaluation.settings import EvaluateSettings
 from tilecast.predictors.interface import Scene
 from tilecast.predictors.prediction import Prediction, Trajectory, touched
 from tilecast.predictors.registry import Chosen
-from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, wrap
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 from tilecast.stored import legible
 from tilecast.traces.head import HeadTrace
@@ -54,7 +54,7 @@ class Exam:
             )
         self._notes = notes_on(heads)
         self._labels = [f"{horizon:g}" for horizon in self.horizons_s]
-        self._grid = Grid.even(*settings.grid, 720 * settings.grid[1], 360 * settings.grid[0])
+        self._tiling = Tiling.even(*settings.grid, 720 * settings.grid[1], 360 * settings.grid[0])
         self._view, self._camera = Viewport(*settings.fov_deg), Viewport(*settings.camera_fov_deg)
         self._true_rad = np.concatenate([each.head.at(each.times_s) for each in self.questions])
         names = [each.head.viewer for each in self.questions for _ in each.now_s]
@@ -76,7 +76,7 @@ class Exam:
     def mark(self, name: str, answers: Sequence[Prediction], chosen: Chosen | None) -> Evaluation:
         poses, chances = self._poses(answers), None
         if not any(isinstance(each, Trajectory) and not each.spread for each in answers):
-            chances = np.concatenate([each.in_view(self._grid, self._view) for each in answers])
+            chances = np.concatenate([each.in_view(self._tiling, self._view) for each in answers])
         measures: dict[str, dict[str, Estimate]] = {}
         for index, label in enumerate(self._labels):
             given = None if chances is None else chances[:, index]
@@ -109,13 +109,13 @@ class Exam:
 
     @cached_property
     def _seen(self) -> Bools:
-        return touched(self._true_rad, self._grid, self._view)
+        return touched(self._true_rad, self._tiling, self._view)
 
     def _measures(self, poses: Floats, chances: Floats | None, horizon: int) -> dict[str, Estimate]:
-        true, seen, grid, view = (
+        true, seen, tiling, view = (
             self._true_rad[:, horizon],
             self._seen[:, horizon],
-            self._grid,
+            self._tiling,
             self._view,
         )
         mean: Callable[..., Estimate] = self._viewers.mean
@@ -126,10 +126,10 @@ class Exam:
             measures[f"{axis}_mae_deg"] = mean(np.abs(errors))
             measures[f"{axis}_rmse_deg"] = mean(errors**2, then=np.sqrt)
         if chances is None:
-            chances = blurred(poses, true, seen, grid, view)
-        hits = (touched(poses, grid, view) & seen).sum(axis=(1, 2))
+            chances = blurred(poses, true, seen, tiling, view)
+        hits = (touched(poses, tiling, view) & seen).sum(axis=1)
         return measures | {
-            "tile_hit_rate": mean(hits / seen.sum(axis=(1, 2))),
+            "tile_hit_rate": mean(hits / seen.sum(axis=1)),
             "log_loss": mean(log_loss(chances, seen)),
             "calibration_error": self._viewers.calibration_error(chances, seen),
             "compensation_rate": mean(view.share_within(true, self._camera, poses)),

@@ -14,9 +14,9 @@ RESAMPLES = 2000
 
 
 def log_loss(chances: Floats, seen: Bools) -> Floats:
-    """The mean cross-entropy of a tile, in nats. Shapes: [..., rows, columns] -> [...]."""
+    """The mean cross-entropy of a tile, in nats. Shapes: [..., tiles] -> [...]."""
     chance_of_outcome = np.where(seen, chances, 1 - chances)
-    return -np.log(np.maximum(chance_of_outcome, LEAST_CHANCE)).mean(axis=(-2, -1))
+    return -np.log(np.maximum(chance_of_outcome, LEAST_CHANCE)).mean(axis=-1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,9 @@ class Viewers:
 
     def calibration_error(self, chances: Floats, seen: Bools) -> Estimate:
         """Expected calibration error: how far each bin's mean chance is from its share seen."""
-        chances, outcomes = chances.reshape(len(chances), -1), seen.reshape(len(seen), -1)
         bins = np.minimum(chances * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         groups = (self._viewer_of_row[:, None] * CALIBRATION_BINS + bins).ravel()
-        gaps = np.bincount(groups, (chances - outcomes).ravel(), self._count * CALIBRATION_BINS)
+        gaps = np.bincount(groups, (chances - seen).ravel(), self._count * CALIBRATION_BINS)
         totals = np.abs(self._draws @ gaps.reshape(self._count, -1)).sum(axis=1)
         return self._estimate(totals / self._rows / chances.shape[1])
 

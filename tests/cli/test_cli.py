@@ -51,6 +51,7 @@ PLAY = "--head head.csv --bandwidth 1M --out new"
         ("prepare link.txt new", "link.txt is not a video"),
         ("prepare run new", "run is not a file"),
         ("prepare video.mp4 new --grid 16x32", "Use --grid 8x16 or --size 512x256"),
+        ("prepare video.mp4 new --grid 1,20,1", "Use --grid 1,16,1 or --size 320x128"),
         ("prepare video.mp4 new --grid 4", "--grid 4: write it like 4x8"),
         ("prepare video.mp4 new --grid 0x8", "--grid 0x8"),
         ("prepare video.mp4 new --grid 99x99", "limit is 2048 tiles"),

@@ -155,11 +155,11 @@ def test_another_layout_on_the_sphere_is_refused_by_name_wherever_it_is_stated(s
     ids=["projection", "no packing", "the sphere", "a tile's place", "another video"],
 )
 def test_a_manifest_that_states_the_layout_that_is_played_is_read(statement, level):
-    assert read(stating(statement, level)).grid.shape == (1, 2)
+    assert read(stating(statement, level)).tiling.shape == (1, 2)
 
 
 def test_our_own_manifest_is_read_as_another_tools(small_package):
-    assert read((small_package / "manifest.mpd").read_text()).grid.shape == (2, 4)
+    assert read((small_package / "manifest.mpd").read_text()).tiling.shape == (2, 4)
 
 
 def test_units_may_differ_the_finest_spatial_set_is_played_and_trick_modes_are_not():

@@ -50,7 +50,7 @@ def test_the_compensation_rate_is_the_share_of_the_screen_that_the_camera_covers
 
 
 def test_log_loss_and_calibration_of_known_chances():
-    seen = (np.arange(400) % 4 == 0).reshape(100, 2, 2)
+    seen = (np.arange(400) % 4 == 0).reshape(100, 4)
     viewers, entropy = Viewers(np.arange(100) % 5), -(0.25 * np.log(0.25) + 0.75 * np.log(0.75))
     assert log_loss(np.full(seen.shape, 0.25), seen).mean() == pytest.approx(entropy)
     assert viewers.calibration_error(np.full(seen.shape, 0.25), seen).value == 0

@@ -17,13 +17,13 @@ from tilecast.predictors.interface import Scene, observe
 from tilecast.predictors.prediction import touched
 from tilecast.predictors.registry import NAMES, Chosen
 from tilecast.predictors.split import Split
-from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, wrap
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 from tilecast.traces.head import HeadTrace
 
 TIMES_S = np.arange(0, 14, 0.03)
-GRID, VIEW = Grid.even(4, 8, 3840, 1920), Viewport()
+GRID, VIEW = Tiling.even(4, 8, 3840, 1920), Viewport()
 NOISE = np.random.default_rng(0).integers(0, 255, (2, 140, *Maps.SHAPE), np.uint8)
 MAPS = Maps(*NOISE, "test")
 
@@ -105,7 +105,7 @@ def test_heatmap_follows_a_crowd_that_turns_and_grows_less_sure_with_time():
         found = predict("heatmap", viewer, 10, [0.1, 3], crowd=Crowd.of(others, viewer))
         yaws_deg.append(np.degrees(found.trajectory()[0, 1, 0]))
     assert yaws_deg[1] - yaws_deg[0] > 20
-    behind = predict("heatmap", viewer, 10, [0.1, 1, 5]).in_view(GRID, VIEW)[0, :, 1, 0]
+    behind = predict("heatmap", viewer, 10, [0.1, 1, 5]).in_view(GRID, VIEW)[0, :, 8]
     assert behind[0] < 0.001 < behind[2]
     assert behind[0] < behind[1] < behind[2]
 
@@ -142,7 +142,7 @@ def test_a_heatmap_gives_each_tile_its_likeliest_cell():
     chances = np.zeros((1, 1, 8, 16))
     chances[0, 0, 2:4, 4] = 0.3, 0.6
     tiles = Heatmap(chances).in_view(GRID, VIEW)[0, 0]
-    assert (tiles[1, 2], tiles.sum()) == (0.6, 0.6)
+    assert (tiles[10], tiles.sum()) == (0.6, 0.6)
 
 
 def test_the_shipped_models_are_small_and_saw_no_test_viewer():

@@ -12,6 +12,7 @@ from tilecast.solvers import fast
 from tilecast.solvers.allocation import Allocation, greedy, tile_weights
 from tilecast.solvers.deadlines import NOTHING, pack
 from tilecast.solvers.ilp import Limits, solve
+from tilecast.sphere.tiling import Tiling
 
 
 def random_problem(seed, tiles, qualities, nu, fullness):
@@ -115,7 +116,7 @@ def test_the_variance_term_evens_out_the_tiles():
 def test_weights_fall_with_distance_and_wrap_at_the_seam():
     in_view = np.zeros((4, 8), bool)
     in_view[1, 0] = True
-    weights = tile_weights(in_view).reshape(4, 8)
+    weights = tile_weights(in_view.ravel(), Tiling.even(4, 8, 250, 126)).reshape(4, 8)
     assert weights.sum() == pytest.approx(1)
     relative = weights / weights[1, 0]
     assert relative[1] == pytest.approx([1, 1 / 2, 1 / 5, 1 / 10, 1 / 17, 1 / 10, 1 / 5, 1 / 2])

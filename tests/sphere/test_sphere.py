@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 
 from helpers import ffmpeg, poses
 from tilecast.quality.wspsnr import pixel_ws_psnr_db
-from tilecast.sphere.grid import Grid
 from tilecast.sphere.orientation import great_circle_rad, latitude_rad, to_angles, to_rotation
+from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
 
 views = st.builds(Viewport, st.floats(10, 170), st.floats(10, 170))
-GRID = Grid.even(4, 8, 3840, 1920)
+TILING = Tiling.even(4, 8, 3840, 1920)
+GRID = TILING.pieces
 
 
 def mask(view, pose, width, height):
@@ -86,15 +87,6 @@ def test_distance_is_short_across_the_seam():
     assert np.degrees(apart) == pytest.approx(2)
 
 
-@given(st.integers(1, 15), st.integers(1, 30), st.integers(240, 2000), st.integers(120, 1000))
-def test_tiles_cover_the_picture_once_with_even_sides(rows, columns, half_width, half_height):
-    grid = Grid.even(rows, columns, 2 * half_width, 2 * half_height)
-    assert sum(r.width * r.height for r in grid.regions) == 4 * half_width * half_height
-    assert not any(side % 2 for region in grid.regions for side in region)
-    assert np.ptp(np.diff(grid.x_edges)) <= 2
-    assert grid.solid_angles().sum() == pytest.approx(4 * np.pi)
-
-
 def test_sphere_factors_are_the_papers_for_45_degree_tiles():
     polar, equatorial = (1 - 0.5**0.5) / (np.pi / 4), 0.5**0.5 / (np.pi / 4)
-    assert GRID.sphere_factors()[::8] == pytest.approx([polar, equatorial, equatorial, polar])
+    assert TILING.sphere_factors()[::8] == pytest.approx([polar, equatorial, equatorial, polar])

@@ -4,7 +4,7 @@ from typing import Any
 from tilecast.cli.output import progress_bar, readable, say, show
 from tilecast.cli.parser import Parser
 from tilecast.dash.package import PREVIEW, PackageFolder
-from tilecast.dash.recipe import AHEAD, WHOLE_SPHERE, Recipe
+from tilecast.dash.recipe import AHEAD, WHOLE_SPHERE, Recipe, written_grid
 from tilecast.encoding.estimate import estimate
 from tilecast.encoding.prepare import prepare
 from tilecast.encoding.settings import PrepareSettings
@@ -34,7 +34,7 @@ def run(video: str, package: str, dry_run: bool, as_json: bool, **settings: Any)
     print(
         f"{readable(str(folder))}: {recipe.timeline.duration_s:.1f} s from {recipe.start_s:g} s "
         f"of a {recipe.stereo} {recipe.projection} video{_reading(recipe)}, at "
-        f"{recipe.size[0]}x{recipe.size[1]} in {recipe.grid[0]}x{recipe.grid[1]} tiles and "
+        f"{recipe.size[0]}x{recipe.size[1]} in {written_grid(recipe.grid)} tiles and "
         f"{len(recipe.qps)} QPs"
     )
     if recipe.bounds != WHOLE_SPHERE:

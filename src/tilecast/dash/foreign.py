@@ -96,12 +96,12 @@ def _manifest(root: Element, url: str) -> Manifest:
     require_whole_mono_erp(root, placed, picture)
     ladders = [(each.region, _ladder(each.adaptation_set, each.region, url)) for each in placed]
     whole = next((ladder for region, ladder in ladders if region == picture), ())
-    grid, tiling = tiling_of(placed, picture)
-    tiles = [ladders[index][1] for index in tiling]
+    tiling, tile_sets = tiling_of(placed, picture)
+    tiles = [ladders[index][1] for index in tile_sets]
 
     needed = {name for ladder in tiles for each in ladder for name in each.needs}
     bases = [each for _, ladder in ladders for each in ladder if each.name in needed]
-    if len(bases) != len(needed) or any(each.region.width * each.region.height for each in bases):
+    if len(bases) != len(needed) or any(each.region.area for each in bases):
         raise UnplayableError("its streams are layered on one another")
     timeline = _timeline([each for ladder in (*tiles, whole, bases) for each in ladder])
     qualities = max(map(len, tiles))
@@ -109,7 +109,7 @@ def _manifest(root: Element, url: str) -> Manifest:
         raise UnplayableError(f"it passes the limit of {MAX_CHOICES:,} tile segments")
     return Manifest(
         timeline,
-        grid,
+        tiling,
         tuple(_named(f"t{tile}", ladder, qualities) for tile, ladder in enumerate(tiles)),
         _named("whole", whole, len(whole)),
         replace(whole[-1], id="fallback") if whole and len(tiles) > 1 else None,

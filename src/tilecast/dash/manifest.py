@@ -8,14 +8,15 @@ from typing import Literal
 
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
-from tilecast.sphere.grid import Grid, Region
+from tilecast.sphere.grid import Region
+from tilecast.sphere.tiling import Tiling
 
 NUMBER = "$Number%05d$"
 MAX_SEGMENTS = 100_000  # segment folders have five digits
 MAX_TILES = 2048
 MAX_CHOICES = 20_000_000  # segments times tiles times qualities, which a player holds in memory
 
-Tiling = Literal["tiles", "whole"]
+StreamSet = Literal["tiles", "whole"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ class Manifest:
     """
 
     timeline: Timeline
-    grid: Grid
+    tiling: Tiling
     tiles: tuple[Ladder, ...]
     whole: Ladder
     spare: Representation | None  # the fallback; another tool's manifest may have none
@@ -70,10 +71,10 @@ class Manifest:
             raise InputError("the manifest has no stream of the whole picture, for a fallback")
         return self.spare
 
-    def ladders(self, tiling: Tiling) -> tuple[Ladder, ...]:
-        if tiling == "whole" and not self.whole:
+    def ladders(self, stream_set: StreamSet) -> tuple[Ladder, ...]:
+        if stream_set == "whole" and not self.whole:
             raise InputError("the manifest has no stream of the whole picture, for this policy")
-        return self.tiles if tiling == "tiles" else (self.whole,)
+        return self.tiles if stream_set == "tiles" else (self.whole,)
 
     @cached_property
     def layers(self) -> list[tuple[Representation, ...]]:

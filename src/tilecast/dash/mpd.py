@@ -10,7 +10,8 @@ from lxml import etree
 from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS, MAX_TILES, Manifest, Representation
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
-from tilecast.sphere.grid import Grid, Region
+from tilecast.sphere.grid import Region
+from tilecast.sphere.tiling import Tiling
 
 NAMESPACE = "urn:mpeg:dash:schema:mpd:2011"
 MAX_MPD_BYTES = 16 << 20
@@ -62,7 +63,8 @@ def _add_adaptation_set(
         segmentAlignment="true",
         startWithSAP=1,
     )
-    position = (0, *best.region, manifest.grid.picture.width, manifest.grid.picture.height)
+    picture = manifest.tiling.picture
+    position = (0, *best.region, picture.width, picture.height)
     _add(
         adaptation_set, "SupplementalProperty", schemeIdUri=SRD, value=",".join(map(str, position))
     )
@@ -140,29 +142,21 @@ def is_ours(data: bytes) -> bool:
     return bool(re.search(rb'media="media-[0-9a-f]{8}/', data))
 
 
-def grid_of(regions: list[Region]) -> Grid | None:
-    """The grid that consists of these rectangles in this order, if there is one."""
-    grid = Grid(
-        tuple(sorted({0} | {region.columns.stop for region in regions})),
-        tuple(sorted({0} | {region.rows.stop for region in regions})),
-    )
-    return grid if len(grid) == len(regions) and grid.regions == regions else None
-
-
 def read_mpd(data: bytes, origin: object) -> Manifest:
     """Read an MPD that Tilecast wrote."""
     sets = parse_xml(data, origin).findall("d:Period/d:AdaptationSet", PREFIXES)
     try:
         (*whole, fallback), *tiles = map(_read_adaptation_set, sets)
-        grid, timeline = grid_of([ladder[0].region for ladder in tiles]), _read_timeline(sets[0])
-        if grid is None or any(len(ladder) != len(whole) for ladder in tiles):
-            raise ValueError("the tiles do not form a grid, each with every quality")
+        tiling = Tiling.checked(ladder[0].region for ladder in tiles)
+        timeline = _read_timeline(sets[0])
+        if tiling is None or any(len(ladder) != len(whole) for ladder in tiles):
+            raise ValueError("the tiles do not cover the picture once, each with every quality")
         choices = timeline.segments * len(tiles) * len(whole)
     except (ValueError, LookupError, ArithmeticError):
         raise InputError(f"{origin} is not the MPD of a Tilecast package") from None
     if len(tiles) > MAX_TILES or timeline.segments > MAX_SEGMENTS or choices > MAX_CHOICES:
         raise InputError(f"{origin} passes the limit on tiles, segments or their product")
-    return Manifest(timeline, grid, tuple(tiles), tuple(whole), fallback)
+    return Manifest(timeline, tiling, tuple(tiles), tuple(whole), fallback)
 
 
 def _read_adaptation_set(adaptation_set: Element) -> tuple[Representation, ...]:

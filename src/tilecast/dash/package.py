@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from tilecast.dash.foreign import read_foreign
-from tilecast.dash.manifest import Manifest, Tiling
+from tilecast.dash.manifest import Manifest, StreamSet
 from tilecast.dash.mpd import MAX_MPD_BYTES, read_mpd
-from tilecast.dash.recipe import Recipe
+from tilecast.dash.recipe import Recipe, tiles_in_rows
 from tilecast.dash.sidecars import Maps, Rates
 from tilecast.errors import InputError
 from tilecast.stored import require_file
@@ -75,18 +75,19 @@ class Package(Presentation):
         recipe = Recipe.parse(recipe_json, f"{origin}/{RECIPE}")
         paths = [path for each in manifest for path in (each.initialization, each.segment_path(0))]
         if not (
-            (manifest.timeline, manifest.grid) == (recipe.timeline, recipe.tile_grid)
+            len(manifest.tiles) == sum(tiles_in_rows(recipe.grid))  # before they are laid out
+            and (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
             and recipe.table_values <= MAX_TABLE_VALUES
             and all(_MEMBER.fullmatch(path) and path.startswith(recipe.media) for path in paths)
         ):
             raise InputError(f"{origin}: {MANIFEST} and {RECIPE} are not of the same package")
         return cls(manifest, recipe)
 
-    def rates(self, tiling: Tiling, data: bytes) -> Rates:
-        """Read the file at `recipe.rates_path(tiling)`."""
-        ladders = self.manifest.ladders(tiling)
+    def rates(self, stream_set: StreamSet, data: bytes) -> Rates:
+        """Read the file at `recipe.rates_path(stream_set)`."""
+        ladders = self.manifest.ladders(stream_set)
         shape = (self.manifest.timeline.segments, len(ladders), len(ladders[0]))
-        return Rates.parse(data, shape, self.recipe.rates_path(tiling))
+        return Rates.parse(data, shape, self.recipe.rates_path(stream_set))
 
 
 class PackageFiles(ABC):

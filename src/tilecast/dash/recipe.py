@@ -8,9 +8,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
-from tilecast.dash.manifest import NUMBER, Manifest, Representation, Tiling
+from tilecast.arrays import Ints
+from tilecast.dash.manifest import NUMBER, Manifest, Representation, StreamSet
 from tilecast.dash.timeline import Timeline
 from tilecast.sphere.grid import Grid, Region
+from tilecast.sphere.tiling import Tiling
 from tilecast.stored import Document
 
 Projection = Literal["erp", "eac", "cubemap"]
@@ -19,6 +21,8 @@ Codec = Literal["hevc", "h264", "av1"]
 MAX_SIDE = 16384
 _Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 Pair = tuple[_Side, _Side]
+# Rows and columns, or the number of tiles in each row, as text such as "1,8,8,1".
+TileCounts = Pair | Annotated[str, Field(pattern=r"^[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})+$")]
 Angles = tuple[float, float, float]  # yaw, pitch and roll, as of a head
 Bounds = tuple[float, float, float, float]  # the shares missing at the left, top, right and bottom
 AHEAD: Angles = (0.0, 0.0, 0.0)
@@ -34,6 +38,15 @@ PLAIN_READING = {
 }
 
 
+def tiles_in_rows(grid: TileCounts) -> list[int]:
+    return list(map(int, grid.split(","))) if isinstance(grid, str) else [grid[1]] * grid[0]
+
+
+def written_grid(grid: TileCounts) -> str:
+    """As `--grid` takes it."""
+    return grid if isinstance(grid, str) else f"{grid[0]}x{grid[1]}"
+
+
 class Recipe(Document):
     KIND: ClassVar[str] = "package"
 
@@ -47,8 +60,8 @@ class Recipe(Document):
     frames: PositiveInt
     segment_frames: PositiveInt
     size: Pair
-    grid: Pair
-    blocks_per_tile: Pair
+    grid: TileCounts
+    blocks_per_tile: Pair  # for the row with the most tiles
     cells_per_block: Pair
     qps: tuple[int, ...]
     fallback_size: Pair
@@ -81,17 +94,23 @@ class Recipe(Document):
 
     @property
     def table_values(self) -> int:
-        """How many numbers one segment's error table holds."""
+        """How many numbers one segment's error table holds, at most."""
         by_block = self.segment_frames + math.prod(self.cells_per_block)
-        return (2 * len(self.qps) + 1) * math.prod((*self.grid, *self.blocks_per_tile)) * by_block
+        blocks = len(self.tiling.pieces) * math.prod(self.blocks_per_tile)
+        return (2 * len(self.qps) + 1) * blocks * by_block
 
     @cached_property
-    def tile_grid(self) -> Grid:
-        return Grid.even(*self.grid, *self.size)
+    def tiling(self) -> Tiling:
+        return Tiling.in_rows(tiles_in_rows(self.grid), *self.size)
 
     @cached_property
     def block_grid(self) -> Grid:
-        return self.tile_grid.split(*self.blocks_per_tile)
+        return self.tiling.pieces.split_by_size(*self.blocks_per_tile)
+
+    @property
+    def block_tiles(self) -> Ints:
+        """The tile of each block. Shape: [block rows, block columns]."""
+        return self.tiling.tiles_of(self.block_grid)
 
     @cached_property
     def cell_grid(self) -> Grid:
@@ -103,7 +122,7 @@ class Recipe(Document):
     def errors_path(self, segment: int) -> str:
         return f"{self.segment_folder(segment)}/errors.npz"
 
-    def rates_path(self, streams: Tiling | Literal["fallback"]) -> str:
+    def rates_path(self, streams: StreamSet | Literal["fallback"]) -> str:
         return f"{self.media}/{streams}.npz"
 
     def planned(self) -> Manifest:
@@ -118,11 +137,11 @@ class Recipe(Document):
             size = region.width, region.height
             return tuple(stream(f"{name}-q{qp}", region, size, qp) for qp in self.qps)
 
-        grid = self.tile_grid
+        tiling = self.tiling
         return Manifest(
             self.timeline,
-            grid,
-            tuple(ladder(f"t{tile}", region) for tile, region in enumerate(grid.regions)),
-            ladder("whole", grid.picture),
-            stream("fallback", grid.picture, self.fallback_size, self.fallback_qp),
+            tiling,
+            tuple(ladder(f"t{tile}", region) for tile, region in enumerate(tiling.regions)),
+            ladder("whole", tiling.picture),
+            stream("fallback", tiling.picture, self.fallback_size, self.fallback_qp),
         )

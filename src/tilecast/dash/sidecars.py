@@ -54,12 +54,10 @@ class FallbackRates:
     def gather(cls, recipe: Recipe, manifest: Manifest, read: Callable[[str], bytes]) -> Self:
         """Compute the table from a package's media and error tables."""
         sizes, mse = [], []
-        (rows, columns), (down, across) = recipe.grid, recipe.blocks_per_tile
         for segment in range(recipe.timeline.segments):
             sizes.append(len(read(manifest.fallback.segment_path(segment))))
             errors = Errors.parse(read(recipe.errors_path(segment)), recipe, manifest, segment)
-            by_tile = errors.block_mse[-1].reshape(-1, rows, down, columns, across)
-            mse.append(by_tile.mean(axis=(0, 2, 4)).ravel())
+            mse.append(_tile_means(errors.block_mse[-1], recipe))
         return cls(np.array(sizes), np.array(mse))
 
     def to_bytes(self) -> bytes:
@@ -70,8 +68,18 @@ class FallbackRates:
         segments, origin = recipe.timeline.segments, recipe.rates_path("fallback")
         return cls(
             _unpack(data, "size_bytes", (segments,), origin).astype(np.int64),
-            _unpack(data, "mse", (segments, len(recipe.tile_grid)), origin).astype(np.float64),
+            _unpack(data, "mse", (segments, len(recipe.tiling)), origin).astype(np.float64),
         )
+
+
+def _tile_means(block_mse: Floats, recipe: Recipe) -> Floats:
+    """Shapes: [frames, block rows, block columns] -> [tiles]."""
+    if recipe.tiling.is_grid:  # its blocks are of one size, and its published tables can't change
+        (rows, columns), (down, across) = recipe.tiling.shape, recipe.blocks_per_tile
+        return block_mse.reshape(-1, rows, down, columns, across).mean(axis=(0, 2, 4)).ravel()
+    blocks, tiles = recipe.block_grid, recipe.block_tiles.ravel()
+    areas = np.outer(np.diff(blocks.y_edges), np.diff(blocks.x_edges)).ravel()
+    return np.bincount(tiles, areas * block_mse.mean(axis=0).ravel()) / np.bincount(tiles, areas)
 
 
 @dataclass(frozen=True, slots=True)

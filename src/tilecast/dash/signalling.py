@@ -16,7 +16,7 @@ from tilecast.dash.manifest import Manifest, Representation
 
 def signalled_path(manifest: Manifest, stream: Representation) -> str:
     """A tile and a whole picture of the same size get different files, as only one is a sphere."""
-    kind = "whole" if stream.region == manifest.grid.picture else "tile"
+    kind = "whole" if stream.region == manifest.tiling.picture else "tile"
     name = f"init-{kind}-{stream.size[0]}x{stream.size[1]}.mp4"
     return str(PurePosixPath(stream.initialization).with_name(name))
 
@@ -35,7 +35,7 @@ def signalled(
         kind, record = mp4.configuration(encoded)
         record, codecs[path] = AT_FITTING_LEVEL[kind](record, fastest.bandwidth_bps)
         boxes = b""
-        if fastest.region == manifest.grid.picture:
+        if fastest.region == manifest.tiling.picture:
             boxes = mp4.spherical_boxes() + mp4.pixel_aspect_box(*fastest.sar.as_integer_ratio())
         files[path] = mp4.with_configuration(encoded, record, boxes)
 

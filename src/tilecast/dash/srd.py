@@ -7,8 +7,9 @@ from operator import mul
 from typing import NamedTuple
 
 from tilecast.dash.addressing import UnplayableError
-from tilecast.dash.mpd import PREFIXES, SRD, Element, grid_of
-from tilecast.sphere.grid import Grid, Region
+from tilecast.dash.mpd import PREFIXES, SRD, Element
+from tilecast.sphere.grid import Region
+from tilecast.sphere.tiling import Tiling
 
 
 class Placed(NamedTuple):
@@ -46,16 +47,16 @@ def in_one_unit(placed: list[Placed]) -> tuple[list[Placed], Region]:
     return list(map(scaled, placed)), Region(0, 0, width, height)
 
 
-def tiling_of(placed: list[Placed], picture: Region) -> tuple[Grid, list[int]]:
-    """The grid, and each tile's adaptation set. Of several spatial sets, the finest is played."""
-    areas = [n for n, each in enumerate(placed) if each.region.width and each.region.height]
+def tiling_of(placed: list[Placed], picture: Region) -> tuple[Tiling, list[int]]:
+    """The tiles, and each one's adaptation set. Of several spatial sets, the finest is played."""
+    areas = [n for n, each in enumerate(placed) if each.region.area]
     parts = [n for n in areas if placed[n].region != picture] or areas[:1]
     parts.sort(key=lambda n: (placed[n].region.y, placed[n].region.x))
     by_set = defaultdict(list)
     for n in parts:
         by_set[placed[n].spatial_set].append(n)
-    for tiling in (parts, *sorted(by_set.values(), key=len, reverse=True)):
-        grid = grid_of([placed[n].region for n in tiling])
-        if grid and grid.picture == picture:
-            return grid, tiling
-    raise UnplayableError("its tiles overlap, or do not fill a grid")
+    for sets in (parts, *sorted(by_set.values(), key=len, reverse=True)):
+        tiling = Tiling.checked(placed[n].region for n in sets)
+        if tiling and tiling.picture == picture:
+            return tiling, sets
+    raise UnplayableError("its tiles overlap, leave a gap, or have too many different edges")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilecast.dash.manifest import Ladder, Tiling
+from tilecast.dash.manifest import Ladder, StreamSet
 from tilecast.dash.package import Package, PackageFiles
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import FallbackRates, Rates
@@ -21,7 +21,7 @@ class Tables(ABC):
     recipe: Recipe | None = None  # only our own packages have one, and can be scored
 
     @abstractmethod
-    def rates(self, tiling: Tiling, documents: Documents) -> Rates: ...
+    def rates(self, stream_set: StreamSet, documents: Documents) -> Rates: ...
 
     @abstractmethod
     def fallback(self, rates: Rates, documents: Documents) -> FallbackRates: ...
@@ -48,9 +48,9 @@ class _Measured(Tables):
     def __init__(self, files: PackageFiles, package: Package) -> None:
         self._files, self._package, self.recipe = files, package, package.recipe
 
-    def rates(self, tiling: Tiling, documents: Documents) -> Rates:
-        documents[path := self.recipe.rates_path(tiling)] = None
-        return self._package.rates(tiling, self._files.read(path))
+    def rates(self, stream_set: StreamSet, documents: Documents) -> Rates:
+        documents[path := self.recipe.rates_path(stream_set)] = None
+        return self._package.rates(stream_set, self._files.read(path))
 
     def fallback(self, rates: Rates, documents: Documents) -> FallbackRates:
         """If the package lacks this table, it is computed from the package's other files."""
@@ -65,8 +65,8 @@ class _Declared(Tables):
     def __init__(self, files: PackageFiles) -> None:
         self._manifest = files.package.manifest
 
-    def rates(self, tiling: Tiling, documents: Documents) -> Rates:
-        return declared_rates(self._manifest.ladders(tiling), self._manifest.timeline)
+    def rates(self, stream_set: StreamSet, documents: Documents) -> Rates:
+        return declared_rates(self._manifest.ladders(stream_set), self._manifest.timeline)
 
     def fallback(self, rates: Rates, documents: Documents) -> FallbackRates:
         manifest = self._manifest

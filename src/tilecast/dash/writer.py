@@ -109,10 +109,12 @@ class PackageWriter:
             table = self._read(self._recipe.errors_path(segment))
             mse[segment] = Errors.parse(table, self._recipe, planned, segment).stream_mse
 
-        for tiling in ("tiles", "whole"):
-            columns = [[column[each.id] for each in ladder] for ladder in planned.ladders(tiling)]
+        for stream_set in ("tiles", "whole"):
+            columns = [
+                [column[each.id] for each in ladder] for ladder in planned.ladders(stream_set)
+            ]
             rates = Rates(sizes[:, columns], mse[:, columns])
-            publish(self._folder / self._recipe.rates_path(tiling), rates.to_bytes())
+            publish(self._folder / self._recipe.rates_path(stream_set), rates.to_bytes())
         fallback = FallbackRates.gather(self._recipe, planned, self._read)
         publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes())
 
@@ -129,10 +131,10 @@ class PackageWriter:
         """Each stream's size in each segment, from any tables that an earlier run wrote."""
         recipe, planned = self._recipe, self._recipe.planned()
         sizes: dict[str, Ints] = {}
-        for tiling in ("tiles", "whole"):
-            if self._size(path := recipe.rates_path(tiling)):
-                streams = [each.id for ladder in planned.ladders(tiling) for each in ladder]
-                shape = recipe.timeline.segments, len(planned.ladders(tiling)), len(recipe.qps)
+        for stream_set in ("tiles", "whole"):
+            if self._size(path := recipe.rates_path(stream_set)):
+                streams = [each.id for ladder in planned.ladders(stream_set) for each in ladder]
+                shape = recipe.timeline.segments, len(planned.ladders(stream_set)), len(recipe.qps)
                 table = Rates.parse(self._read(path), shape, self._folder / path).size_bytes
                 sizes |= dict(zip(streams, table.reshape(len(table), -1).T, strict=True))
         if self._size(path := recipe.rates_path("fallback")):

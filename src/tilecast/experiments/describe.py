@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from tilecast.client.metrics.run_folder import SUMMARY, is_run, read_summary
-from tilecast.dash.manifest import Manifest, Tiling
+from tilecast.dash.manifest import Manifest, StreamSet
 from tilecast.dash.package import MANIFEST, RECIPE, ManifestFile, PackageFolder, open_files
 from tilecast.network.connections import HEADER_BYTES
 from tilecast.predictors.evaluation.results import EVALUATION, Evaluations
@@ -48,8 +48,8 @@ def inspect(source: Source) -> dict[str, Any]:
 def _package(folder: PackageFolder) -> dict[str, Any]:
     recipe, timeline = folder.package.recipe, folder.package.recipe.timeline
 
-    def ladder_bps(tiling: Tiling) -> list[int]:
-        rates = folder.package.rates(tiling, folder.read(recipe.rates_path(tiling)))
+    def ladder_bps(stream_set: StreamSet) -> list[int]:
+        rates = folder.package.rates(stream_set, folder.read(recipe.rates_path(stream_set)))
         total_bytes = (rates.size_bytes + HEADER_BYTES).sum(axis=(0, 1))
         return [round(8 * size / timeline.duration_s) for size in total_bytes]
 
@@ -97,7 +97,8 @@ def _manifest(manifest: Manifest) -> dict[str, Any]:
         "duration_s": round(manifest.timeline.duration_s, 6),
         "segment_s": manifest.timeline.segment_s,
         "segments": manifest.timeline.segments,
-        "grid": manifest.grid.shape,
+        "grid": manifest.tiling.shape if manifest.tiling.is_grid else None,
+        "tiles": len(manifest.tiling),
         "tiles_bps": [
             sum(s.bandwidth_bps for s in rung) for rung in zip(*manifest.tiles, strict=True)
         ],

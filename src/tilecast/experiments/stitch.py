@@ -28,12 +28,12 @@ def visible(
     shown: Sequence[Shown], recipe: Recipe, angles_rad: Floats, view: Viewport
 ) -> list[Shown]:
     """Those that need decoding. The margin is for the pixels that interpolation reads."""
-    grid = recipe.tile_grid
+    tiling = recipe.tiling
     wider = view.widened(1 + 3 * max(360 / recipe.size[0], 180 / recipe.size[1]))
-    seen = wider.coverage(angles_rad, grid).sum(axis=0)
+    seen = tiling.by_tile(wider.coverage(angles_rad, tiling.pieces).sum(axis=0))
     needed = []
     for each in reversed(shown):
-        place = grid.within(each.stream.region)
+        place = tiling.within(each.stream.region)
         if np.any(seen[place]):
             needed.append(each)
         if each.from_frame == 0:

@@ -27,8 +27,7 @@ class Picture(TypedDict):
 
 
 class Scene(TypedDict):
-    x_edges: tuple[int, ...]
-    y_edges: tuple[int, ...]
+    regions: tuple[tuple[int, int, int, int], ...]  # each tile's x, y, width and height
     step_s: float
     captions: list[str]  # one for each step
     legend: str

@@ -31,14 +31,13 @@ function edgeOf(poseDeg, fovDeg) {
 }
 
 function drawTiles(pen, scene, tiles, opacity) {
-  const { width, height } = pen.canvas, columns = scene.x_edges.length - 1;
-  const xs = scene.x_edges.map((x) => (x * width) / scene.x_edges.at(-1));
-  const ys = scene.y_edges.map((y) => (y * height) / scene.y_edges.at(-1));
+  const across = pen.canvas.width / Math.max(...scene.regions.map(([x, , width]) => x + width));
+  const down = pen.canvas.height / Math.max(...scene.regions.map(([, y, , height]) => y + height));
+  const boxes = scene.regions.map((region) => region.map((pixels, i) => pixels * (i % 2 ? down : across)));
   Object.assign(pen, { textAlign: "center", textBaseline: "middle", strokeStyle: "#0009" });
-  pen.font = `600 ${Math.min(22, width / columns / 3.5)}px system-ui`;
+  pen.font = `600 ${Math.min(22, ...boxes.map((box) => box[2] / 3.5))}px system-ui`;
   tiles.shades.forEach((shade, tile) => {
-    const column = tile % columns, row = Math.floor(tile / columns);
-    const box = [xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row]];
+    const box = boxes[tile];
     const label = [tiles.labels[tile], box[0] + box[2] / 2, box[1] + box[3] / 2];
     Object.assign(pen, { fillStyle: colourOf(shade, opacity), lineWidth: 1 });
     pen.fillRect(...box);

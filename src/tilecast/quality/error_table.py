@@ -17,7 +17,7 @@ from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors
 from tilecast.jit import compiled
 from tilecast.quality.wspsnr import decibels, row_weights
-from tilecast.sphere.grid import Grid, Region
+from tilecast.sphere.grid import Grid
 from tilecast.sphere.viewport import Viewport
 
 _CACHED_PIXELS = 2**17  # errors are summed in pieces that stay in the processor's cache
@@ -35,7 +35,8 @@ class ErrorMeter:
     def measure(self, stream: Representation, source: Pixels, decoded: Pixels) -> None:
         """Shapes: [frames, height, width] of the stream's region."""
         blocks, cells, region = self._recipe.block_grid, self._recipe.cell_grid, stream.region
-        y_edges, x_edges = _edges_within(blocks, region)
+        rows, columns = blocks.within(region)
+        y_edges, x_edges = _edges_of(blocks, rows, columns)
         weights = row_weights(blocks.picture.height)[region.rows].astype(np.float32)
         by_column = np.empty((len(source), len(y_edges) - 1, region.width), np.float32)
         by_pixel = np.zeros(source.shape[1:], np.float32)
@@ -52,27 +53,33 @@ class ErrorMeter:
         by_pixel /= len(source)
 
         block_mse = _means(by_column, x_edges, axis=2)
-        cell_y_edges, cell_x_edges = _edges_within(cells, region)
+        down, across = self._recipe.cells_per_block
+        own_cells = _scaled(rows, down), _scaled(columns, across)
+        cell_y_edges, cell_x_edges = _edges_of(cells, *own_cells)
         cell_mse = _means(_means(by_pixel, cell_y_edges, axis=0), cell_x_edges, axis=1)
-        usual_mse = np.kron(block_mse.mean(axis=0), np.ones(self._recipe.cells_per_block))
+        usual_mse = np.kron(block_mse.mean(axis=0), np.ones((down, across)))
 
         layer = self._layer_of[stream.id]
-        self.errors.block_mse[layer, :, *blocks.within(region)] = block_mse
-        self.errors.pattern[layer, *cells.within(region)] = cell_mse / np.maximum(usual_mse, 1e-9)
+        self.errors.block_mse[layer, :, rows, columns] = block_mse
+        self.errors.pattern[layer, *own_cells] = cell_mse / np.maximum(usual_mse, 1e-9)
         self.errors.stream_mse[self._index_of[stream.id]] = by_pixel.mean(dtype=np.float64)
 
 
-def _edges_within(grid: Grid, region: Region) -> tuple[Ints, Ints]:
-    rows, columns = grid.within(region)
-    return (
-        np.array(grid.y_edges[rows.start : rows.stop + 1]) - region.y,
-        np.array(grid.x_edges[columns.start : columns.stop + 1]) - region.x,
-    )
+def _scaled(span: slice, factor: int) -> slice:
+    return slice(span.start * factor, span.stop * factor)
+
+
+def _edges_of(grid: Grid, rows: slice, columns: slice) -> tuple[Ints, Ints]:
+    """From the top left of those rows and columns."""
+    y_edges = np.array(grid.y_edges[rows.start : rows.stop + 1])
+    x_edges = np.array(grid.x_edges[columns.start : columns.stop + 1])
+    return y_edges - y_edges[0], x_edges - x_edges[0]
 
 
 def _means(values: Floats, edges: Ints, axis: int) -> Floats:
+    """A narrow block can have cells with no pixels. Such a cell takes the next pixel's value."""
     sums = np.add.reduceat(values, edges[:-1], axis=axis)
-    return (sums.swapaxes(axis, -1) / np.diff(edges)).swapaxes(axis, -1)
+    return (sums.swapaxes(axis, -1) / np.maximum(np.diff(edges), 1)).swapaxes(axis, -1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +107,8 @@ class ViewedErrors:
         pattern *= areas.sum(axis=-1, keepdims=True) / (pattern @ areas.mT)
         parts = (covered @ pattern.mT) * errors.block_mse.T[column, row]  # [blocks, frames, layers]
 
-        tiles = np.transpose([row, column]) // recipe.blocks_per_tile @ [recipe.grid[1], 1]
-        seen = np.zeros((len(recipe.tile_grid), len(coverage)))
+        tiles = recipe.block_tiles[row, column]
+        seen = np.zeros((len(recipe.tiling), len(coverage)))
         error = np.zeros((len(seen), *parts.shape[1:]))
         for tile in np.unique(tiles):
             seen[tile] = covered[tiles == tile].sum(axis=(0, 2))

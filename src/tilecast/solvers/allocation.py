@@ -6,18 +6,15 @@ import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.solvers.knapsack import relax
+from tilecast.sphere.tiling import Tiling
 
 
-def tile_weights(in_view: Bools) -> Floats:
-    """Relevance of each tile, summing to 1 (Eq. 7). Shapes: [rows, columns] -> [tiles].
+def tile_weights(in_view: Bools, tiling: Tiling) -> Floats:
+    """Relevance of each tile, summing to 1 (Eq. 7). Shapes: [tiles] -> [tiles].
 
     Distance is in tile pitches, to the nearest tile in view, and wraps at the seam.
     """
-    row, column = np.indices(in_view.shape).reshape(2, -1, 1)
-    seen_row, seen_column = np.nonzero(in_view)
-    across = np.abs(column - seen_column)
-    across = np.minimum(across, in_view.shape[1] - across)
-    weights = 1 / (1 + ((row - seen_row) ** 2 + across**2).min(axis=1))
+    weights = 1 / (1 + (tiling.steps_to(in_view) ** 2).sum(axis=-1).min(axis=1))
     return weights / weights.sum()
 
 

@@ -1,1 +1,1 @@
-"""Orientations, tile grids and viewport footprints."""
+"""Orientations, tilings and viewport footprints."""

@@ -1,8 +1,8 @@
-"""A grid of rectangles over the ERP picture: its tiles, or the finer cells inside them."""
+"""A grid of rectangles over the ERP picture: the pieces of its tiles, or finer cells."""
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,10 @@ class Region(NamedTuple):
     y: int
     width: int
     height: int
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
 
     @property
     def rows(self) -> slice:
@@ -32,14 +36,6 @@ class Grid:
     x_edges: tuple[int, ...]
     y_edges: tuple[int, ...]
 
-    @classmethod
-    def even(cls, rows: int, columns: int, width: int, height: int) -> Self:
-        """Tiles of nearly equal size. Each edge is on an even pixel, as 4:2:0 requires."""
-        return cls(
-            tuple(2 * (width // 2 * i // columns) for i in range(columns + 1)),
-            tuple(2 * (height // 2 * i // rows) for i in range(rows + 1)),
-        )
-
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.y_edges) - 1, len(self.x_edges) - 1
@@ -48,23 +44,20 @@ class Grid:
     def picture(self) -> Region:
         return Region(0, 0, self.x_edges[-1], self.y_edges[-1])
 
-    @property
-    def regions(self) -> list[Region]:
-        return [
-            Region(left, top, right - left, bottom - top)
-            for top, bottom in pairwise(self.y_edges)
-            for left, right in pairwise(self.x_edges)
-        ]
-
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
 
     def split(self, rows: int, columns: int) -> "Grid":
         """The grid in which each rectangle is cut into `rows` × `columns`."""
+        down, across = self.shape
+        return Grid(_cut(self.x_edges, [columns] * across), _cut(self.y_edges, [rows] * down))
 
-        def cut(edges: tuple[int, ...], parts: int) -> tuple[int, ...]:
-            inner = (a + (b - a) * i // parts for a, b in pairwise(edges) for i in range(parts))
-            return (*inner, edges[-1])
+    def split_by_size(self, rows: int, columns: int) -> "Grid":
+        """The same for the largest rectangles. Smaller ones are cut into fewer parts."""
+
+        def cut(edges: tuple[int, ...], most: int) -> tuple[int, ...]:
+            lengths = np.diff(edges)
+            return _cut(edges, (-(-most * lengths // lengths.max())).tolist())
 
         return Grid(cut(self.x_edges, columns), cut(self.y_edges, rows))
 
@@ -79,13 +72,11 @@ class Grid:
 
     def solid_angles(self) -> Floats:
         """Shape: [rows, columns]."""
-        heights = -np.diff(np.sin(self._latitudes_rad()))
+        latitudes = latitude_rad(np.array(self.y_edges, float), self.picture.height)
+        heights = -np.diff(np.sin(latitudes))
         return np.outer(heights, np.diff(self.x_edges) * 2 * np.pi / self.picture.width)
 
-    def sphere_factors(self) -> Floats:
-        """Each rectangle's solid angle over its ERP area (HSMF-Net, Eq. 10). Shape: [tiles]."""
-        latitudes = self._latitudes_rad()
-        return np.repeat(np.diff(np.sin(latitudes)) / np.diff(latitudes), self.shape[1])
 
-    def _latitudes_rad(self) -> Floats:
-        return latitude_rad(np.array(self.y_edges, float), self.picture.height)
+def _cut(edges: tuple[int, ...], parts: list[int]) -> tuple[int, ...]:
+    spans = zip(pairwise(edges), parts, strict=True)
+    return (*(a + (b - a) * i // count for (a, b), count in spans for i in range(count)), edges[-1])

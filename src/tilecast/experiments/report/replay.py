@@ -107,7 +107,7 @@ def _timeline(run: StoredRun) -> Figure:
 
 
 def _scene(run: StoredRun, summary: Summary) -> Scene:
-    timeline, grid = run.package.recipe.timeline, run.package.manifest.grid
+    timeline, tiling = run.package.recipe.timeline, run.package.manifest.tiling
     stride = max(1, round(STEP_S * timeline.frame_rate))
     steps = [(s, frame) for s in run.segments for frame in timeline.frames_of(s)][::stride]
     rows = [run.frames[frame] for _, frame in steps]
@@ -124,8 +124,7 @@ def _scene(run: StoredRun, summary: Summary) -> Scene:
         if np.isfinite(poses_deg).all():
             outlines.append(Outline(name=name, poses_deg=poses_deg.round(1).tolist()))
     return Scene(
-        x_edges=grid.x_edges,
-        y_edges=grid.y_edges,
+        regions=tiling.regions,
         step_s=timeline.seconds(stride),
         captions=list(map(caption, (frame for _, frame in steps), _column(rows, "ws_psnr_db"))),
         legend="Each tile's QP; dark tiles show the fallback.",
@@ -141,12 +140,12 @@ def _changes(run: StoredRun, steps: list[tuple[int, int]]) -> Iterator[Tiles]:
     shades = dict(zip(qps, np.linspace(1, 0, len(qps)).round(2).tolist(), strict=True))
     before: list[int] = []
     for step, (segment, frame) in enumerate(steps):
-        on_screen = np.full(manifest.grid.shape, -1)
+        on_screen = np.full(len(manifest.tiling), -1)
         for stream, from_frame in run.streams[segment]:
             if from_frame <= frame:
                 qp = -1 if stream.id == manifest.fallback.id else stream.qp
-                on_screen[manifest.grid.within(stream.region)] = qp
-        if (now := on_screen.ravel().tolist()) != before:
+                on_screen[manifest.tiling.within(stream.region)] = qp
+        if (now := on_screen.tolist()) != before:
             labels = [str(qp) if qp >= 0 else "" for qp in now]
             yield Tiles(step=step, labels=labels, shades=list(map(shades.get, before := now)))
 
