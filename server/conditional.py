@@ -1,4 +1,4 @@
-"""Answers a request for a file, with its conditions and byte range (RFC 9110, sections 13, 14)."""
+"""Answers a request for a file, with its coding, conditions and range (RFC 9110, 12 to 14)."""
 
 import re
 
@@ -8,10 +8,14 @@ from tilecast.server.files import ANY_ORIGIN, File
 
 _CONDITIONS = (hdrs.IF_MATCH, hdrs.IF_NONE_MATCH, hdrs.IF_MODIFIED_SINCE, hdrs.IF_UNMODIFIED_SINCE)
 _ONE_RANGE = re.compile(r"bytes=(?!-$)(\d{0,20})-(\d{0,20})", re.ASCII)
+_CODING = re.compile(r"([\w*-]+)(\s*;\s*q=0(?!\.0*[1-9]))?[^,]*")  # its name, and a weight of 0
 
 
 def respond(request: web.BaseRequest, file: File) -> web.Response:
     headers = request.headers
+    # A range counts the plain file's bytes, which is what a client that seeks expects.
+    if file.is_compressible and hdrs.RANGE not in headers and _accepts_gzip(request):
+        file = file.compressed()
     if not headers.keys().isdisjoint(_CONDITIONS):  # one test, as most requests have none
         if _precondition_fails(request, file):
             return web.Response(status=412, headers=ANY_ORIGIN)
@@ -30,6 +34,13 @@ def respond(request: web.BaseRequest, file: File) -> web.Response:
         return web.Response(status=416, headers=ANY_ORIGIN | no_store | about_range)
     body = file.body[part.start : part.stop]
     return web.Response(status=206, body=body, headers=file.headers | about_range)
+
+
+def _accepts_gzip(request: web.BaseRequest) -> bool:
+    """aiohttp's own compression takes `gzip;q=0`, which is a refusal, for a yes."""
+    codings = _CODING.findall(request.headers.get(hdrs.ACCEPT_ENCODING, "").lower())
+    accepted = {name: not zero_weight for name, zero_weight in codings}
+    return accepted.get("gzip", accepted.get("*", False))
 
 
 def _precondition_fails(request: web.BaseRequest, file: File) -> bool:

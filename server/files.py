@@ -1,12 +1,14 @@
 """Reads a package's files with their HTTP headers, and keeps the recent ones in memory."""
 
+import zlib
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import formatdate
 from os import fstat
 from pathlib import Path
 
-from tilecast.dash.package import is_package
+from tilecast.compression import gzipped
+from tilecast.dash.package import MANIFEST, is_package
 from tilecast.server.catalog import Catalog
 
 CONTENT_TYPES = {
@@ -28,23 +30,34 @@ class File:
     etag: str  # without its quotes
     modified_s: int
     may_change: bool
+    is_compressible: bool
+
+    def compressed(self) -> "File":
+        """Other bytes need another ETag (RFC 9110, section 8.8.3.3)."""
+        etag = f"{self.etag}-gzip"
+        headers = self.headers | {"Content-Encoding": "gzip", "Etag": f'"{etag}"'}
+        return replace(self, body=gzipped(self.body), headers=headers, etag=etag)
 
 
 def read(path: Path) -> File:
     with path.open("rb") as opened:
         stat, body = fstat(opened.fileno()), opened.read()
-    etag, modified_s = f"{stat.st_mtime_ns:x}-{stat.st_size:x}", int(stat.st_mtime)
+    # A checksum is shorter than the usual time and size, and every tile pays for it.
+    etag, modified_s = f"{zlib.crc32(body):08x}", int(stat.st_mtime)
     # A media folder is named after what made it, so its files never change. Those beside it may.
-    may_change = is_package(path.parent)
+    may_change, is_compressible = is_package(path.parent), path.name == MANIFEST
     headers = ANY_ORIGIN | {
         "Content-Type": CONTENT_TYPES[path.suffix],
         "Cache-Control": "no-cache" if may_change else "max-age=31536000, immutable",
         "Server": "tilecast",  # shorter than aiohttp's, and it is sent with every tile
         "Etag": f'"{etag}"',
         "Last-Modified": formatdate(modified_s, usegmt=True),
-        "Accept-Ranges": "bytes",
     }
-    return File(body, headers, etag, modified_s, may_change)
+    if may_change:  # ranges of media work too, but tiles don't pay for saying so
+        headers["Accept-Ranges"] = "bytes"
+    if is_compressible:
+        headers["Vary"] = "Accept-Encoding"
+    return File(body, headers, etag, modified_s, may_change, is_compressible)
 
 
 class FileCache:

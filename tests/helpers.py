@@ -1,5 +1,6 @@
 """What several test files need: programs, small videos and real data."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -107,3 +108,9 @@ def wait_for(condition, timeout_s=60):
 def module(name):
     """One of an extra."""
     return import_module(name) if find_spec(name) else unavailable(name)
+
+
+def body_bytes(package, name):
+    """The size in which a package's file travels."""
+    body = (package / name).read_bytes()
+    return len(gzip.compress(body, 6) if name == "manifest.mpd" else body)

@@ -13,7 +13,7 @@ from tilecast.dash.package import MANIFEST
 class CmcdReporter:
     def __init__(self, manifest: Manifest, player: Player) -> None:
         self._timeline, self._player = manifest.timeline, player
-        self._id = secrets.token_hex(8)  # shorter than a UUID, as every request pays for it
+        self._id = secrets.token_urlsafe(8)  # shorter than a UUID, as every request pays for it
         streams = *chain(*manifest.tiles), *manifest.whole, *manifest.bases, manifest.spare
         self._initializations = {each.initialization for each in streams if each}
         self._stalled_s = 0.0

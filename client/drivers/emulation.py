@@ -6,6 +6,8 @@ from tilecast.client.player.outlook import Outlook
 from tilecast.client.player.player import Played
 from tilecast.client.player.requests import Request
 from tilecast.client.session import Session
+from tilecast.compression import gzipped
+from tilecast.dash.package import MANIFEST
 from tilecast.errors import RunError
 
 Action = Request | Outlook | Played
@@ -32,11 +34,11 @@ class Emulation:
         return min(self.link.next_event_s, *(each.wake_s for each in self.players))
 
     def answer(self, request: Request, body: bytes) -> None:
-        """Hand in the server's response. The player gets it once it has crossed the link."""
+        """Hand in a file. The player gets it once it has crossed the link, as a server sends it."""
         if (listed := self.listed_bytes(request)) not in (None, len(body)):
             raise RunError(f"{request.path} has {len(body)} bytes; the package lists {listed}")
         request.body = body
-        self.link.answer(request, len(body))
+        self.link.answer(request, len(gzipped(body) if request.path == MANIFEST else body))
 
     def listed_bytes(self, request: Request) -> int | None:
         """The body's size, where the package's tables give it."""

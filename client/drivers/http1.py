@@ -22,7 +22,7 @@ class Http1:
             connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=3600),
             timeout=aiohttp.ClientTimeout(sock_connect=timeout_s, sock_read=timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
-            # Bodies cross the link as they are stored, under no more headers than are charged for.
+            # The link is charged for a body as it was sent, and for none of these headers.
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
             auto_decompress=False,
         )

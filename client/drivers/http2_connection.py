@@ -10,6 +10,7 @@ from h2.errors import ErrorCodes
 from h2.events import DataReceived, Event, ResponseReceived, StreamEnded, StreamReset
 from h2.exceptions import H2Error
 from h2.settings import SettingCodes, Settings
+from hpack import NeverIndexedHeaderTuple
 from hyperframe.exceptions import HyperframeError
 from hyperframe.frame import Frame, GoAwayFrame
 from yarl import URL
@@ -42,11 +43,12 @@ class Stream:
 
     def __init__(self, url: URL, headers: Mapping[str, str]) -> None:
         self.url = url
-        self.fields = [
+        self.fields: list[tuple[str, str] | NeverIndexedHeaderTuple] = [
             (":method", "GET"),
             (":scheme", url.scheme),
             (":authority", url.host_port_subcomponent or ""),
-            (":path", url.raw_path_qs),
+            # No path is asked for twice. In HPACK's table it would push out the fields that repeat.
+            NeverIndexedHeaderTuple(":path", url.raw_path_qs),
             *headers.items(),
         ]
         self.events: asyncio.Queue[Event | RunError] = asyncio.Queue()

@@ -45,7 +45,7 @@ class Attempts:
     headers: Mapping[str, str] = field(default_factory=dict)
     on_progress: Callable[[int], None] | None = None
     on_retry: Callable[[int], None] | None = None  # with the bytes of the body that were read
-    crossed_bytes: int = 0  # of the body, which a server may have compressed unasked
+    crossed_bytes: int = 0  # of the body as it was sent, compressed or not
 
 
 def manifest_url(address: str) -> URL:
@@ -160,6 +160,8 @@ class RemotePackage:
 
     async def _attempt(self, url: URL, attempts: Attempts, limit_bytes: int) -> bytes:
         headers = {**attempts.headers, **_authorization(url)}
+        if url == self.manifest:  # media would not shrink, and each tile would pay for the header
+            headers["Accept-Encoding"] = "gzip"
         async with self._transport.get(url.with_user(None), headers) as response:
             if response.status != HTTPStatus.OK:
                 raise _refusal(url, response)

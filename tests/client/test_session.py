@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tilecast
-from helpers import TINY, contents, counting, write_head, write_video
+from helpers import TINY, body_bytes, contents, counting, write_head, write_video
 from tilecast import InputError
 
 
@@ -22,7 +22,7 @@ def head_csv(path, *rows):
 
 
 @pytest.mark.parametrize(
-    ("policy", "cmcd", "each"), [("monolithic", True, 475), ("ilp", False, 375)]
+    ("policy", "cmcd", "each"), [("monolithic", True, 438), ("ilp", False, 342)]
 )
 def test_every_byte_is_counted_once(package, tmp_path, policy, cmcd, each):
     run = play(package, policy=policy, cmcd=cmcd, out=tmp_path)
@@ -30,7 +30,7 @@ def test_every_byte_is_counted_once(package, tmp_path, policy, cmcd, each):
         names = set(received.namelist()) - {"package.json"}
     assert sum(name.endswith(".m4s") for name in names) == 8 * (32 if policy == "ilp" else 1)
     assert {"manifest.mpd"} < names
-    assert run.summary.bytes == sum((package / n).stat().st_size + each for n in names)
+    assert run.summary.bytes == sum(body_bytes(package, name) + each for name in names)
     assert (run.summary.wasted_bytes > 0) == (policy == "ilp")
     assert run.summary.peak_decoders == (4 if policy == "ilp" else 1)
 
@@ -41,9 +41,9 @@ def test_a_link_below_the_ladder_stalls_for_as_long_as_the_bytes_need(package, t
     summary = run.summary
     assert all(row.qps == (42,) * 32 and row.over_budget for row in run.segments)
     assert summary.stall_s > 1
-    # Of each request's 475 bytes of headers, 300 come back. Each packet of 1,448 has 52 more.
+    # Of each request's 438 bytes of headers, 269 come back. Each packet of 1,448 has 52 more.
     with ZipFile(tmp_path / "received.zip") as received:
-        sizes = [each.file_size + 300 for each in received.infolist()[1:]]
+        sizes = [body_bytes(package, name) + 269 for name in received.namelist()[1:]]
     wire_bytes = sum(size + 52 * math.ceil(size / 1448) for size in sizes)
     assert summary.startup_s + summary.stall_s + 7 == pytest.approx(wire_bytes * 8 / 10e3)
     assert (summary.played_s, summary.link_limited) == (8, True)

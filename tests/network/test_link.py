@@ -160,3 +160,14 @@ def test_an_unshaped_link_does_not_take_jitter_for_a_low_rate(late_s, flowing_s)
         link.answer(request, size_bytes - HEADER_BYTES)
         ended_by(connections, link.now_s)
     assert connections.totals().flowing_s - before_s == pytest.approx(flowing_s, abs=0.003)
+
+
+def test_an_unshaped_link_counts_the_time_of_its_very_first_packet():
+    link, connections = connect(None, 0, 1)
+    request = send(connections)
+    for at_s, size_bytes in ((0.2, PACKET), (0.21, 2 * PACKET)):
+        link.advance(at_s)
+        link.trickle(request, size_bytes - HEADER_BYTES)
+    link.answer(request, size_bytes - HEADER_BYTES)
+    ended_by(connections, link.now_s)
+    assert connections.totals().flowing_s == pytest.approx(2 * 0.01)

@@ -189,4 +189,4 @@ def test_streaming_says_when_hsmf_has_no_maps_and_charges_for_a_crowd(package, t
     alone = tilecast.stream(package, predictor="hsmf", **session).summary
     together = tilecast.stream(package, crowd=tmp_path, out=tmp_path / "run", **session).summary
     assert "ran as hnet" in alone.notes[0]
-    assert 475 < together.bytes - alone.bytes < 475 + 3 * 40 * 4
+    assert 438 < together.bytes - alone.bytes < 438 + 3 * 40 * 4

@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 import signal
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import quote, urlsplit
 
@@ -122,6 +124,27 @@ def test_conditions_are_judged_as_rfc_9110_says(url, conditions, status):
     assert get(url, "/manifest.mpd", **headers).status == status
 
 
+@pytest.mark.parametrize(
+    ("accepted", "coding"),
+    [
+        *((each, "gzip") for each in ("gzip", "br, GZIP;q=0.05", "*")),
+        *((each, None) for each in ("", "br", "gzip;q=0", "*, gzip ; q=0.00", "*;q=0, identity")),
+    ],
+)
+def test_the_mpd_is_gzipped_only_for_a_client_that_accepts_it(url, accepted, coding):
+    headers = get(url, "/manifest.mpd", Accept_Encoding=accepted).headers
+    assert (headers["Content-Encoding"], headers["Vary"]) == (coding, "Accept-Encoding")
+
+
+def test_each_coding_of_the_mpd_has_its_own_etag_and_a_range_is_of_the_plain_one(url):
+    ask = partial(get, url, "/manifest.mpd", Accept_Encoding="gzip")
+    plain, packed = get(url, "/manifest.mpd"), ask()
+    statuses = [ask(If_None_Match=each.headers["ETag"]).status for each in (plain, packed)]
+    assert statuses == [200, 304]
+    assert ask(Range="bytes=0-9").body == plain.body[:10]
+    assert ask(Range="bytes=0-9", If_Range=packed.headers["ETag"]).body == plain.body
+
+
 def test_preflight_health_and_methods(url):
     preflight = get(url, "/manifest.mpd", "OPTIONS", Access_Control_Request_Headers="range")
     assert (preflight.status, preflight.headers["Access-Control-Allow-Headers"]) == (204, "*")
@@ -168,7 +191,7 @@ def test_nothing_outside_a_package_is_served(folder):
     ]
     (folder / "one" / "manifest.mpd.gz").write_text("secret")
     with tilecast.serving(folder) as url:
-        assert b"MPD" in get(url, "/one/manifest.mpd", Accept_Encoding="gzip").body
+        assert b"MPD" in gzip.decompress(get(url, "/one/manifest.mpd", Accept_Encoding="gzip").body)
         assert {path: get(url, path).status for path in paths} == dict.fromkeys(paths, 404)
 
 
@@ -260,6 +283,27 @@ def test_the_manuals_nginx_gives_the_same_types_and_caching(package, url, tmp_pa
             ours, theirs = (get(each, first(package, pattern)[0]).headers for each in (url, other))
             for name in ("Content-Type", "Cache-Control", "Access-Control-Allow-Origin"):
                 assert theirs[name] == ours[name]
+
+
+def test_the_manuals_nginx_gzips_the_mpd_alike_and_lets_it_be_revalidated(package, url, tmp_path):
+    ask = partial(get, path="/manifest.mpd", Accept_Encoding="gzip")
+    with nginx(program("nginx"), package, tmp_path) as other:
+        packed, plain = ask(other), get(other, "/manifest.mpd")
+        assert ask(other, If_None_Match=packed.headers["ETag"]).status == 304
+    assert gzip.decompress(packed.body) == plain.body == (package / "manifest.mpd").read_bytes()
+    assert len(packed.body) == len(ask(url).body)
+    assert packed.headers["Vary"] == plain.headers["Vary"] == "Accept-Encoding"
+
+
+def test_the_manuals_nginx_sends_a_tile_with_few_headers_and_serves_its_ranges(package, tmp_path):
+    path, body = first(package, "*.m4s")
+    with nginx(program("nginx"), package, tmp_path) as url:
+        whole, part = get(url, path), get(url, path, Range="bytes=10-19")
+        assert get(url, f"{path}.absent", Range="bytes=0-").status == 404
+    assert not {"ETag", "Last-Modified", "Accept-Ranges"} & set(whole.headers)
+    assert (part.status, part.body) == (206, body[10:20])
+    for name in ("Content-Type", "Cache-Control", "Access-Control-Allow-Origin"):
+        assert part.headers[name] == whole.headers[name]
 
 
 def test_the_cache_forgets_the_oldest_tiles(package, tmp_path):

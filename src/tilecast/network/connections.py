@@ -7,15 +7,15 @@ from typing import Generic, NamedTuple, TypeVar
 from tilecast.network.link import Link, Transfer, Usage
 from tilecast.network.tcp import TcpConnection
 
-HEADER_BYTES = 375
+HEADER_BYTES = 342
 """The charge for one request's headers and its response's, as `tilecast serve` exchanges them."""
-CMCD_BYTES = 100  # more, for a player that sends CMCD
-REQUEST_BYTES = 75  # the request's part of HEADER_BYTES
+CMCD_BYTES = 96  # more, for a player that sends CMCD
+REQUEST_BYTES = 73  # the request's part of HEADER_BYTES
 H2_REQUEST_BYTES = 43
 H2_STREAMS = 128  # that nginx lets a client have open
 
-H2_HEADER_BYTES = 232  # frames and HPACK, both ways, as nginx.conf exchanges them
-H2_CMCD_BYTES = 15
+H2_HEADER_BYTES = 168  # frames and HPACK, both ways, as nginx.conf exchanges them
+H2_CMCD_BYTES = 10
 
 Request = TypeVar("Request", bound=Transfer)
 

@@ -47,6 +47,9 @@ class Usage:
         """The time in which any of its responses was flowing."""
         return self._flowed_s + (now_s - self._since_s if self.flows else 0.0)
 
+    def add_flowing(self, time_s: float) -> None:
+        self._flowed_s += time_s
+
     def begin(self, transfer: Transfer, now_s: float) -> None:
         if not self.flows:
             self._since_s = now_s

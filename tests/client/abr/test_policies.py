@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tilecast
-from helpers import write_head
+from helpers import body_bytes, write_head
 from tilecast import InputError, Plan
 from tilecast.client.api import play_session
 from tilecast.client.drivers.emulation import Emulation
@@ -89,9 +89,9 @@ def test_pixels_agree_with_the_table_with_the_fallback_and_late_tiles(package, s
 
     # What was abandoned is not in the archive, and is charged all the same.
     with ZipFile(tmp_path / "run" / "received.zip") as received:
-        whole = [each.file_size + HEADER_BYTES + CMCD_BYTES for each in received.infolist()[1:]]
+        whole = [body_bytes(package, name) for name in received.namelist()[1:]]
     assert run.summary.abandoned == run.summary.requests - len(whole) > 0
-    assert run.summary.bytes >= sum(whole) + run.summary.abandoned * (HEADER_BYTES + CMCD_BYTES)
+    assert run.summary.bytes >= sum(whole) + run.summary.requests * (HEADER_BYTES + CMCD_BYTES)
 
 
 class OneLateTile(tilecast.Scheduler):

@@ -86,7 +86,7 @@ async def test_a_passing_fault_costs_a_retry_and_no_quality(small_package, proto
     ]
     session = ILP | {"protocol": protocol}
     *runs, restarted = await asyncio.gather(*(played(small_package, f, **session) for f in faults))
-    clean = tilecast.stream(small_package, **session).summary
+    clean = (await played(small_package, never("no such file"), **session)).summary
     assert {run.summary.ws_psnr_db for run in (*runs, restarted)} == {clean.ws_psnr_db}
     assert [run.summary.retries for run in runs] == [1, 1, 1, 1, 0]
     charges = [run.summary.bytes - clean.bytes for run in runs]

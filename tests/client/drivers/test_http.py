@@ -1,6 +1,7 @@
 """Sessions over real HTTP, against virtual time and against the wire."""
 
 import asyncio
+import gzip
 import shutil
 import signal
 import subprocess
@@ -111,6 +112,36 @@ def test_a_package_plays_from_the_url_that_serve_prints(small_package, tmp_path,
     with tilecast.serving(tmp_path) as url:
         for address in (url + url_path(name), f"{url}/{name.replace('%', '%25')}"):
             assert tilecast.stream(address, **QUICK).summary.complete
+
+
+@on_test_clock
+async def test_the_mpd_is_charged_as_it_travelled_and_kept_plain(small_package, tmp_path):
+    mpd, asked_for_gzip = (small_package / "manifest.mpd").read_bytes(), set()
+
+    async def note(request, *_):
+        if "Accept-Encoding" in request.headers:
+            asked_for_gzip.add(request.path)
+
+    with tilecast.serving(small_package) as url:
+        packed = (await tilecast.stream_async(url, out=tmp_path, **QUICK)).summary
+    async with serving(small_package, note) as url:
+        plain = (await tilecast.stream_async(url, **QUICK)).summary
+    assert packed.bytes == tilecast.stream(small_package, **QUICK).summary.bytes
+    assert plain.bytes - packed.bytes == len(mpd) - len(gzip.compress(mpd, 6))
+    assert asked_for_gzip == {"/manifest.mpd"}
+    with ZipFile(tmp_path / "received.zip") as received:
+        assert received.read("manifest.mpd") == mpd
+
+
+@on_test_clock
+async def test_an_mpd_that_unpacks_past_the_limit_is_refused(tmp_path):
+    async def answer(*_):
+        body = gzip.compress(bytes(17 << 20), 1)
+        return web.Response(body=body, headers={"Content-Encoding": "gzip"})
+
+    async with serving(tmp_path, answer) as url:
+        with pytest.raises(tilecast.InputError, match="passes the limit of 16 MiB"):
+            await tilecast.stream_async(url, **QUICK)
 
 
 @on_test_clock

@@ -49,6 +49,7 @@ def test_nginx_and_virtual_time_agree_on_one_connection(package, edge, policy, l
     virtual = tilecast.stream(package, **session).summary
     assert real.ws_psnr_db == pytest.approx(virtual.ws_psnr_db, abs=0.2)
     assert (real.bytes, real.retries) == (pytest.approx(virtual.bytes, rel=0.03), 0)
+    assert real.startup_s == pytest.approx(virtual.startup_s, abs=0.01)
     _, session_wire = wires  # the first is for measurement
     assert len(session_wire.sent(HEADERS)) == real.requests
 
@@ -61,7 +62,8 @@ def test_the_header_charge_is_what_crosses_the_wire(package, edge, cmcd):
     wire = wires[1]
     body_bytes = sum(len(each.payload) for each in wire.received(DATA))
     overhead_bytes = (len(wire.up) + len(wire.down) - body_bytes) / summary.requests
-    assert summary.header_bytes == pytest.approx(overhead_bytes, abs=10)
+    assert summary.header_bytes == pytest.approx(overhead_bytes, abs=6)
+    assert summary.bytes == body_bytes + summary.requests * summary.header_bytes
 
 
 @on_test_clock
@@ -76,7 +78,7 @@ async def test_streams_go_out_together_and_come_back_in_the_order_of_sending(tmp
     blocks = [each.payload for each in wire.sent(HEADERS)]
     # Each is the only child of the one before it, which was still open: RFC 7540, section 6.2.
     assert [int.from_bytes(each[:4]) - 2**31 for each in blocks] == [0, 1, 3, 5]
-    assert len(blocks[-1][5:]) == 4  # a repeated request's four fields take a byte each
+    assert len(blocks[-1][5:]) == 3 + 4  # the fields that repeat take a byte each, and "/a" four
 
 
 @on_test_clock

@@ -53,17 +53,19 @@ def test_the_estimate_is_right_at_any_round_trip(ladder, policy, rate_bps, rtt_m
     session = {"policy": policy, "solver": "fast", "rtt_ms": rtt_ms, "cmcd": False, **STILL}
     rows = tilecast.stream(ladder, bandwidth=f"{rate_bps:.0f}", **session).segments
     payload_bps = rate_bps * 1448 / 1500
-    # Slow start is over by then. A short window holds few packets, so single estimates vary.
-    settled_bps = np.mean([row.throughput_bps for row in rows[10:]])
-    # The smallest tile counts as 5,375 bytes, of which 5,300 come back in four packets.
-    assert 0.99 * payload_bps < settled_bps < rate_bps * 5375 / (5300 + 4 * 52) + 1
+    # Slow start is over by then. A short window holds few packets, so single estimates vary,
+    # and one that meets TCP's probe of the round trip is far too low.
+    settled_bps = np.median([row.throughput_bps for row in rows[10:]])
+    # The smallest tile counts as 5,342 bytes, of which 5,269 come back in four packets.
+    assert 0.99 * payload_bps < settled_bps < rate_bps * 5342 / (5269 + 4 * 52) + 1
 
 
 @pytest.mark.parametrize(("rate_bps", "rtt_ms"), [(5e5, 300), (2e7, 40), (1e8, 140)])
 def test_the_first_estimate_sees_past_slow_start(package, rate_bps, rtt_ms):
     session = {"policy": "monolithic", "rtt_ms": rtt_ms, **STILL}
     first = tilecast.stream(package, bandwidth=f"{rate_bps:.0f}", **session).segments[0]
-    assert first.throughput_bps == pytest.approx(rate_bps * 1448 / 1500, rel=0.01)
+    # The requests' bytes count too, though they take none of the link, and these files are small.
+    assert 0.99 < first.throughput_bps / (rate_bps * 1448 / 1500) < 1.11
 
 
 @pytest.mark.parametrize("policy", ["expected", "ilp", "monolithic"])
@@ -84,8 +86,8 @@ def test_only_too_many_round_trips_stall_a_steady_link(package, policy, rate_bps
 def test_the_estimate_is_finite_on_an_instant_link(ladder):
     for policy in ("expected", "viewport"):
         run = tilecast.stream(ladder, bandwidth="900G", policy=policy, rtt_ms=0, **STILL)
-        # The smallest tile has 5,000 bytes, and its request's 175 take none of the link.
-        assert all(1e6 < row.throughput_bps <= 9e11 * 5175 / 5000 for row in run.segments)
+        # A request's bytes take none of the link, and for this small MPD they are a fifth of all.
+        assert all(1e6 < row.throughput_bps <= 9e11 * 1.25 for row in run.segments)
 
 
 def test_viewers_who_share_a_link_each_get_their_part(ladder, tmp_path):
