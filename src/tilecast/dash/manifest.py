@@ -66,11 +66,6 @@ class Manifest:
     bases: tuple[Representation, ...] = ()  # streams that every tile needs beside its own
 
     @property
-    def grid(self) -> Tiling:
-        """The name under which a sweep's labels read the tiling."""
-        return self.tiling
-
-    @property
     def fallback(self) -> Representation:
         if self.spare is None:
             raise InputError("the manifest has no stream of the whole picture, for a fallback")

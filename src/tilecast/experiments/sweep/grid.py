@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilecast.client.settings import StreamSettings
-from tilecast.dash.manifest import Tiling
+from tilecast.dash.manifest import StreamSet
 from tilecast.dash.package import Package, PackageFolder
+from tilecast.dash.recipe import written_grid
 from tilecast.errors import InputError, RunError
 from tilecast.experiments.sweep import hashes
 from tilecast.experiments.sweep.aligned import AlignedBuilder
@@ -177,9 +178,9 @@ def _stretch(viewing: Viewing, variant: Variant) -> tuple[object, ...]:
     return viewing.package, viewing.head, variant.package, variant.settings.get("head_offset_s")
 
 
-def _packaging(package: Package, tiling: Tiling) -> str:
+def _packaging(package: Package, tiling: StreamSet) -> str:
     """What a contender fetches, like `4x8 tiles, 1 s segments, hevc`."""
     manifest = package.manifest
     is_whole = tiling == "whole" or len(manifest.tiles) == 1
-    picture = "whole picture" if is_whole else "{}x{} tiles".format(*manifest.grid.shape)
+    picture = "whole picture" if is_whole else f"{written_grid(package.recipe.grid)} tiles"
     return f"{picture}, {manifest.timeline.segment_s:.3g} s segments, {package.recipe.codec}"

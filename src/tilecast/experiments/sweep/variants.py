@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from tilecast.client.abr.registry import make_policy, unused_settings
 from tilecast.client.settings import PLUGIN_KINDS, StreamSettings
-from tilecast.dash.manifest import Tiling
+from tilecast.dash.manifest import StreamSet
 from tilecast.experiments.sweep.contenders import Contender
 from tilecast.experiments.sweep.entries import (
     FIELDS,
@@ -55,7 +55,7 @@ class Variant:
     bandwidth: Input
     package: Input | None  # these two are the contender's
     replaces: Input | None
-    tiling: Tiling
+    tiling: StreamSet
     settings: Mapping[str, Any]  # without those that can't change its sessions
     own: frozenset[str]  # the settings that tell it from others, and so can't be overridden
     # Whether each setting that it was given has an effect. The key is the number of the policy
@@ -122,7 +122,7 @@ def _parameter_axis(*tables: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 def _effective(
     given: dict[str, Any], conditions: set[str], folder: Path
-) -> tuple[dict[str, Any], dict[str, bool], Tiling]:
+) -> tuple[dict[str, Any], dict[str, bool], StreamSet]:
     """The settings that can change a session, whether each given one can, and what it fetches."""
     whole = checked(given, folder)
     parameters = {key: value for key, value in whole.set.items() if whole.owners(key)}
