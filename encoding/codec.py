@@ -1,8 +1,9 @@
 """Encodes one segment of one stream to fragmented MP4, and decodes it again."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
+from itertools import chain, islice, repeat
 from typing import NamedTuple, get_args
 
 import av
@@ -11,9 +12,12 @@ from av.bitstream import BitStreamFilterContext
 from av.video.reformatter import VideoReformatter
 
 from tilecast.arrays import Pixels
-from tilecast.dash.mp4 import split_initialization
+from tilecast.dash import mp4
+from tilecast.dash.manifest import Representation
+from tilecast.dash.mp4 import Coded
 from tilecast.dash.recipe import Codec, Recipe
-from tilecast.encoding.pictures import Pictures, bicubic, planes_of
+from tilecast.dash.timeline import Timeline
+from tilecast.encoding.pictures import bicubic, planes_of
 from tilecast.encoding.probe import Colour
 from tilecast.encoding.settings import Preset
 
@@ -24,6 +28,7 @@ class Encoder(NamedTuple):
     option: str  # the FFmpeg option that takes the library's own parameters
     parameters: dict[str, object]
     reorder_frames: int  # how far decoding times are set back, so none is after a frame's showing
+    constant_qp: dict[str, object] = {}  # noqa: RUF012 (what it needs beside `qp`)
 
 
 # Segments are encoded in parallel. With one thread each, the bytes are the same on any machine.
@@ -55,10 +60,12 @@ ENCODERS: dict[Codec, Encoder] = {
         "libsvtav1",
         "av01",
         "svtav1-params",
-        {"keyint": 100_000, "scd": 0, "rc": 0, "aq-mode": 0, "lp": 1},  # a constant quantiser
+        {"keyint": 100_000, "scd": 0, "rc": 0, "lp": 1},
         reorder_frames=0,
+        constant_qp={"aq-mode": 0},
     ),
 }
+_DECODERS = {b"hvcC": "hevc", b"avcC": "h264", b"av1C": "libdav1d"}
 SVT_PRESETS = dict(zip(get_args(Preset), (11, 10, 9, 8, 7, 6, 5, 4), strict=True))
 MOVFLAGS = [
     "dash",
@@ -71,63 +78,88 @@ MOVFLAGS = [
 
 
 def encode(
-    pictures: Pictures, qp: int, recipe: Recipe, colour: Colour, segment: int
-) -> tuple[bytes, bytes]:
-    """Returns the initialisation segment and the media segment.
+    pictures: Iterable[av.VideoFrame],
+    stream: Representation,
+    recipe: Recipe,
+    colour: Colour,
+    segment: int,
+    parameters: Mapping[str, object] = {},
+) -> Coded:
+    """`parameters` are added to the encoder's usual ones, and the user's have the last word.
 
     The initialisation segment is the same for every QP and every time.
     """
     timeline, encoder = recipe.timeline, ENCODERS[recipe.codec]
-    frames = timeline.frames_of(segment)
+    first = timeline.frames_of(segment).start
     muxing = {
         "movflags": "+".join(MOVFLAGS),
         "fflags": "+bitexact",
         "fragment_index": str(segment + 1),
         "video_track_timescale": str(timeline.timescale),
     }
-    parameters = ":".join(f"{k}={v}" for k, v in {**encoder.parameters, "qp": qp}.items())
-    preset = str(SVT_PRESETS[recipe.preset]) if recipe.codec == "av1" else recipe.preset
     os.environ.setdefault("SVT_LOG", "0")  # or it prints its settings for each tile
     output = BytesIO()
     with av.open(output, "w", format="mp4", options=muxing) as container:
-        stream = container.add_stream(
-            encoder.library, timeline.frame_rate, {"preset": preset, encoder.option: parameters}
-        )
-        assert isinstance(stream, av.VideoStream)
-        codec = stream.codec_context
-        codec.width, codec.height = pictures.size
+        options = _options(recipe, stream.qp, parameters)
+        track = container.add_stream(encoder.library, timeline.frame_rate, options)
+        assert isinstance(track, av.VideoStream)
+        codec = track.codec_context
+        codec.width, codec.height = stream.size
         codec.codec_tag = encoder.tag
         codec.color_primaries, codec.color_trc = colour.primaries, colour.transfer
         codec.colorspace = colour.matrix
         packets = []
-        for number, picture in zip(frames, pictures, strict=True):
+        for number, picture in enumerate(pictures, first):
             picture.pts, picture.time_base = number, 1 / timeline.frame_rate
-            packets += stream.encode(picture)
-        packets += stream.encode(None)
+            packets += track.encode(picture)
+        packets += track.encode(None)
         if recipe.codec == "h264":  # x264 has no switch for its banner, which is an SEI
-            banner_filter = BitStreamFilterContext("filter_units=remove_types=6", stream)
+            banner_filter = BitStreamFilterContext("filter_units=remove_types=6", track)
             packets[:1] = banner_filter.filter(packets[0])
-            packets[0].stream = stream
-        for number, packet in zip(frames, packets, strict=True):
+            packets[0].stream = track
+        for number, packet in enumerate(packets, first):
             # x265's own decoding times are unset in a segment of one or two frames.
             packet.dts, packet.duration = number - encoder.reorder_frames, 1
             container.mux(packet)
-    return split_initialization(output.getvalue())
+    initialization, media = mp4.split_initialization(output.getvalue())
+    return Coded(initialization, b"", media)
 
 
-def decode(initialization: bytes, media: bytes, width: int, height: int) -> Iterator[av.VideoFrame]:
-    """What a player shows, scaled to the region that it fills."""
-    scaler = VideoReformatter()
-    with av.open(BytesIO(initialization + media), "r", format="mp4") as container:
-        stream = container.streams.video[0]
-        stream.codec_context.thread_count = 1
-        for frame in container.decode(stream):
-            yield bicubic(scaler, frame, width, height)
+def _options(recipe: Recipe, qp: int, parameters: Mapping[str, object]) -> dict[str, str]:
+    encoder, is_av1 = ENCODERS[recipe.codec], recipe.codec == "av1"
+    quality = {"crf": qp} if recipe.is_crf else encoder.constant_qp | {"qp": qp}
+    pairs = (f"{k}={v}" for k, v in {**encoder.parameters, **quality, **parameters}.items())
+    options = {
+        "preset": str(SVT_PRESETS[recipe.preset]) if is_av1 else recipe.preset,
+        encoder.option: ":".join(filter(None, [*pairs, recipe.encoder_params])),
+    }
+    # SVT-AV1 is tuned for PSNR unless it is told otherwise.
+    return options | ({"tune": recipe.tune} if recipe.tune and not is_av1 else {})
 
 
-def decode_luma(initialization: bytes, media: bytes, shape: tuple[int, ...]) -> Pixels:
+def decode(coded: Coded, timeline: Timeline, width: int, height: int) -> Iterator[av.VideoFrame]:
+    """What a player shows in each frame, scaled to the region that it fills.
+
+    A frame that was left out repeats the one before it. A key frame alone repeats without end.
+    """
+    kind, record = mp4.configuration(coded.initialization)
+    decoder = av.CodecContext.create(_DECODERS[kind], "r")
+    assert isinstance(decoder, av.VideoCodecContext)
+    decoder.extradata, decoder.thread_count = record, 1
+    keys, samples = (mp4.samples_of(each) if each else [] for each in (coded.key, coded.media))
+    scaler, packets = VideoReformatter(), (av.Packet(each.data) for each in (*keys, *samples))
+    frames = (frame for packet in chain(packets, [None]) for frame in decoder.decode(packet))
+    if not samples:
+        yield from repeat(bicubic(scaler, next(frames), width, height))
+    numbers = sorted(each.shown_at // timeline.frame_ticks for each in samples)
+    lengths = np.diff(numbers, append=numbers[-1] + 1)
+    for frame, length in zip(islice(frames, len(keys), None), lengths, strict=True):
+        yield from repeat(bicubic(scaler, frame, width, height), length)
+
+
+def decode_luma(coded: Coded, timeline: Timeline, shape: tuple[int, ...]) -> Pixels:
     """Shape: [frames, height, width]."""
-    luma = np.empty(shape, np.uint8)
-    for target, frame in zip(luma, decode(initialization, media, *shape[:0:-1]), strict=True):
+    luma, frames = np.empty(shape, np.uint8), decode(coded, timeline, *shape[:0:-1])
+    for target, frame in zip(luma, frames, strict=bool(coded.media)):
         target[:] = planes_of(frame)[0]
     return luma

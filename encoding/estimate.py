@@ -5,16 +5,18 @@ import time
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from tilecast.dash.signalling import signalled_path
+from tilecast.encoding.keys import Task, chapter_of
 from tilecast.encoding.plan import plan
 from tilecast.encoding.scene import opened_video
 from tilecast.encoding.segment import encode_segment, memory_bytes
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.workers import default_jobs
 
-DOCUMENTS = 6  # the MPD, package.json, the preview and three tables
+DOCUMENTS = 5  # the MPD, package.json, the preview, and the tables of the tiles and the fallback
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +34,37 @@ def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
     chosen = PrepareSettings.checked(**settings)
     with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
-        timeline, start = recipe.timeline, time.perf_counter()
-        sample = encode_segment(source, recipe, (timeline.segments - 1) // 2)
+        timeline, planned = recipe.timeline, recipe.planned()
+        jobs = min(chosen.jobs or default_jobs(memory_bytes(recipe)), timeline.segments)
+        task, key_frames, start = Task((timeline.segments - 1) // 2, {}), 0.0, time.perf_counter()
+        choosing_s = 0.0
+        if recipe.keys == "shared":
+            with chapter_of(source, recipe, task.segment, jobs) as chapter:
+                task, chapters = (
+                    chapter.task(task.segment),
+                    timeline.segments / len(chapter.segments),
+                )
+            *of_tiles, of_fallback = map(len, chapter.spans)
+            key_frames = chapters * (sum(of_tiles) * len(recipe.key_levels) + of_fallback)
+            choosing_s, start = chapters * (time.perf_counter() - start), time.perf_counter()
+        sample = encode_segment(source, recipe, task)
         taken_s = time.perf_counter() - start
-    jobs = min(chosen.jobs or default_jobs(memory_bytes(recipe)), timeline.segments)
     share = timeline.frames / len(timeline.frames_of(sample.segment))
-    has_maps = bool(chosen.maps or chosen.saliency)
-    planned = recipe.planned()
+    initializations = {each.initialization for each in planned}
+    key_bytes = [len(data) for path, data in sample.shared.items() if path not in initializations]
+    optional = [chosen.maps or chosen.saliency, recipe.rungs, key_frames]  # each has a table
     return Cost(
         segments=timeline.segments,
         jobs=jobs,
-        time_s=round(taken_s * math.ceil(timeline.segments / jobs), 1),
-        disk_bytes=round(share * sum(map(len, sample.files.values()))),
+        time_s=round(choosing_s + taken_s * math.ceil(timeline.segments / jobs), 1),
+        disk_bytes=round(
+            share * sum(map(len, sample.files.values())) + key_frames * fmean(key_bytes or [0])
+        ),
         files=timeline.segments * len(sample.files)
-        + len(sample.initializations)
+        + round(key_frames)
+        + len(initializations)
         + len({signalled_path(planned, each) for each in planned})
         + DOCUMENTS
-        + has_maps,
+        + sum(map(bool, optional)),
         memory_bytes=jobs * memory_bytes(recipe),
     )

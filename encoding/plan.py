@@ -1,12 +1,24 @@
 """Makes a recipe from a video and a user's settings, and refuses what can't be encoded."""
 
 import os
+from collections.abc import Iterable
 
 import av
+import av.logging
 
 from tilecast.dash.manifest import MAX_CHOICES, MAX_SEGMENTS
-from tilecast.dash.recipe import MAX_SIDE, Pair, Recipe, TileCounts, tiles_in_rows, written_grid
-from tilecast.encoding.codec import ENCODERS
+from tilecast.dash.recipe import (
+    MAX_SIDE,
+    Pair,
+    Recipe,
+    Rung,
+    TileCounts,
+    tiles_in_rows,
+    written_grid,
+)
+from tilecast.encoding.codec import ENCODERS, encode
+from tilecast.encoding.dependent import key_qps
+from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.layout import layout_of
 from tilecast.encoding.probe import Video
 from tilecast.encoding.settings import PrepareSettings
@@ -35,19 +47,24 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
     _check_size("--size", width, height)
     _check_size("--fallback-size", *fallback_size)
     _check_grid(settings.grid, width, height)
-    counts = tiles_in_rows(settings.grid)
+    for rung in settings.whole or ():
+        _check_size("--whole", *rung[:2])
+        if rung[0] > width or rung[1] > height:
+            raise InputError(f"--whole {rung[0]}x{rung[1]} is larger than {width}x{height}")
+    counts, qps = tiles_in_rows(settings.grid), settings.crf or settings.qps
     rows, columns = len(counts), max(counts)
+    keys = settings.keys or ("segment" if settings.crf or counts == [1] else "shared")
     start_frame, frames, segment_frames = _frames(video.track, name, settings)
     if segment_frames * width * height * 1.5 > MAX_SEGMENT_BYTES:
         raise InputError(
             f"a segment of {segment_frames} frames at {width}x{height} passes the limit of "
             f"{MAX_SEGMENT_BYTES >> 30} GiB decoded. Use a shorter --segment or a smaller --size."
         )
-    if -(-frames // segment_frames) * sum(counts) * len(settings.qps) > MAX_CHOICES:
+    if -(-frames // segment_frames) * sum(counts) * len(qps) > MAX_CHOICES:
         raise InputError(f"the limit is {MAX_CHOICES:,} tile segments. Use fewer or longer ones.")
     blocks = _subdivision(BLOCKS, MIN_BLOCK_SIDE, (rows, columns), (height, width))
     block_shape = rows * blocks[0], columns * blocks[1]
-    return Recipe(
+    recipe = Recipe(
         source_name=name,
         source_sha256=video.sha256,
         track=video.chosen,
@@ -65,13 +82,43 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
         grid=settings.grid,
         blocks_per_tile=blocks,
         cells_per_block=_subdivision(CELLS, MIN_CELL_SIDE, block_shape, (height, width)),
-        qps=tuple(settings.qps),
+        qps=tuple(qps),
         fallback_size=fallback_size,
         fallback_qp=settings.fallback_qp,
         preset=settings.preset,
         encoder=f"{ENCODERS[settings.codec].library} in PyAV {av.__version__}",
         codec=settings.codec,
+        keys=keys,
+        key_qps=key_qps(qps, settings.codec) if keys == "shared" else (),
+        is_crf=bool(settings.crf),
+        whole=settings.whole and _best_first(settings.whole),
+        tune="psnr",  # since that is what is scored
+        encoder_params=settings.encoder_params,
     ).named()
+    if settings.encoder_params:
+        _check_encoder_params(video, recipe)
+    return recipe
+
+
+def _best_first(rungs: Iterable[Rung]) -> tuple[Rung, ...]:
+    return tuple(sorted(set(rungs), key=lambda each: (-each[0] * each[1], each[2], each[0])))
+
+
+def _check_encoder_params(video: Video, recipe: Recipe) -> None:
+    """FFmpeg only warns of a parameter that the encoder does not take, and then ignores it."""
+    stream, level = recipe.planned().fallback, av.logging.get_level()
+    av.logging.set_level(av.logging.WARNING)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as logs:
+            encode(Pictures.blank(1, *stream.size), stream, recipe, video.colour, 0)
+        complaints = [text.strip() for _, name, text in logs if name in recipe.encoder.split()]
+    except av.FFmpegError:
+        complaints = ["the encoder can't start with these"]
+    finally:
+        av.logging.set_level(level)
+    if complaints:
+        raise InputError(f"--encoder-params {recipe.encoder_params}: {complaints[0]}")
 
 
 def _even(pixels: int) -> int:

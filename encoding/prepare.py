@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tilecast.dash.writer import writing_package
+from tilecast.dash.writer import as_stored, writing_package
+from tilecast.encoding.keys import tasks
 from tilecast.encoding.plan import plan
 from tilecast.encoding.preview import preview
 from tilecast.encoding.scene import opened_video
@@ -30,6 +31,8 @@ def prepare(
     chosen, folder = PrepareSettings.checked(**settings), Path(package)
     with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
+        if not chosen.overwrite and chosen.keys != "shared":
+            recipe = as_stored(folder, recipe)
         mapper = None
         if chosen.maps or chosen.saliency:
             from tilecast.encoding.maps import Mapper  # only maps need OpenCV
@@ -47,7 +50,8 @@ def prepare(
             done = count(total - len(missing))
             progress(next(done), steps)
             encode = partial(encode_segment, source, recipe)
-            with in_parallel(encode, missing, min(jobs, len(missing)), scheduler) as results:
+            work = tasks(source, recipe, missing, threads=jobs)
+            with in_parallel(encode, work, min(jobs, len(missing)), scheduler) as results:
                 for encoded in results:
                     writer.add(encoded)
                     progress(next(done), steps)

@@ -1,37 +1,70 @@
 """One worker's task: decode a segment once, encode all its streams, and measure their errors."""
 
+from tilecast.arrays import Pixels
+from tilecast.dash.manifest import Representation
+from tilecast.dash.mp4 import Coded
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.writer import EncodedSegment
 from tilecast.encoding import codec
+from tilecast.encoding.dependent import encode_dependent
+from tilecast.encoding.keys import KeyPicture, Task
+from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.probe import Video
 from tilecast.encoding.source import read_segment
+from tilecast.encoding.thinning import thinned
 from tilecast.errors import RunError
 from tilecast.quality.error_table import ErrorMeter
 
 
-def encode_segment(video: Video, recipe: Recipe, segment: int) -> EncodedSegment:
-    source = read_segment(video, recipe, segment)
-    manifest = recipe.planned()
-    meter = ErrorMeter(recipe, manifest, segment)
+def encode_segment(video: Video, recipe: Recipe, task: Task) -> EncodedSegment:
+    manifest, timeline, segment = recipe.planned(), recipe.timeline, task.segment
+    source, meter = read_segment(video, recipe, segment), ErrorMeter(recipe, manifest, segment)
     files: dict[str, bytes] = {}
-    initializations: dict[str, bytes] = {}
-    encoded: dict[object, tuple[bytes, bytes]] = {}  # a 1x1 grid's tile is the whole picture
-    for ladder in (*manifest.tiles, (*manifest.whole, manifest.fallback)):
-        region = ladder[0].region
-        original = source.cropped(region)
-        for each in ladder:
-            key = region, each.size, each.qp
-            if key not in encoded:
-                pictures = original.scaled(*each.size)
-                encoded[key] = codec.encode(pictures, each.qp, recipe, video.colour, segment)
-            initialization, media = encoded[key]
-            if initializations.setdefault(each.initialization, initialization) != initialization:
-                raise RunError(f"{each.id} has other parameter sets than streams of its size")
-            files[each.segment_path(segment)] = media
-            decoded = codec.decode_luma(initialization, media, original.luma.shape)
-            meter.measure(each, original.luma, decoded)
+    shared: dict[str, bytes] = {}
+    plain: dict[object, Coded] = {}  # a 1x1 grid's tile is the whole picture
+
+    def share(path: str, data: bytes) -> bool:
+        """Returns whether it is new."""
+        is_new = path not in shared
+        if shared.setdefault(path, data) != data:
+            raise RunError(f"the encoder wrote {path} differently for two streams that share it")
+        return is_new
+
+    def encode(
+        original: Pictures, stream: Representation, key: KeyPicture | None
+    ) -> tuple[Coded, Pixels]:
+        """Also returns the luma that is shown in the stream's region."""
+        pictures, kind = original.scaled(*stream.size), (stream.region, stream.size, stream.qp)
+        if key:
+            coded = encode_dependent(pictures, key, stream, recipe, video.colour, segment)
+        else:
+            coded = plain.get(kind) or codec.encode(pictures, stream, recipe, video.colour, segment)
+            plain[kind] = coded
+        if stream.key:  # the streams that other players can play keep every frame
+            decoded = codec.decode_luma(coded, timeline, pictures.luma.shape)
+            coded = thinned(coded, pictures.luma, decoded, stream.qp, recipe, segment)
+            if pictures is original:
+                return coded, decoded
+        return coded, codec.decode_luma(coded, timeline, original.luma.shape)
+
+    for place, ladder in enumerate(
+        filter(None, [*manifest.tiles, [manifest.fallback], manifest.whole])
+    ):
+        original, key = source.cropped(ladder[0].region), task.keys.get(place)
+        for stream in ladder:
+            coded, decoded = encode(original, stream, key)
+            files[stream.segment_path(segment)] = coded.media
+            share(stream.initialization, coded.initialization)
+            meter.measure(stream, original.luma, decoded)
+            if key and stream.key and share(stream.key.segment_path(key.span.start), coded.key):
+                meter.errors.key_starts[place] = key.span.start
+                if stream is not manifest.fallback:
+                    still = codec.decode_luma(
+                        coded._replace(media=b""), timeline, decoded[:1].shape
+                    )
+                    meter.measure_still(place, stream.key, original.luma, still[0])
     files[recipe.errors_path(segment)] = meter.errors.to_bytes()
-    return EncodedSegment(segment, files, initializations)
+    return EncodedSegment(segment, files, shared)
 
 
 def memory_bytes(recipe: Recipe) -> int:

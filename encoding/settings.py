@@ -7,19 +7,26 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from tilecast.dash.manifest import MAX_TILES
-from tilecast.dash.recipe import Angles, Codec, Projection, Stereo, TileCounts
+from tilecast.dash.recipe import Angles, Codec, Keys, Projection, Stereo, TileCounts
 from tilecast.options import Settings, written_like
 
 Qp = Annotated[int, Field(ge=0, le=63)]
 Size = Annotated[tuple[PositiveInt, PositiveInt], written_like("3840x1920")]
+Qps = Annotated[list[Qp], written_like("22,27"), Field(min_length=1)]
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"]
 
 
 class PrepareSettings(Settings):
     grid: TileCounts = (4, 8)
     """rows x columns of tiles, or the number of tiles in each row, like 1,8,8,1"""
-    qps: Annotated[list[Qp], written_like("22,27"), Field(min_length=1)] = [22, 27, 32, 37, 42]  # noqa: RUF012
+    qps: Qps = [22, 27, 32, 37, 42]  # noqa: RUF012
     """the QP of each quality"""
+    crf: Qps | None = None
+    """in place of --qps, the constant rate factor of each quality"""
+    keys: Keys | None = None
+    """whether a tile's segments share key frames (default: shared; segment with --crf or one tile)"""
+    whole: tuple[tuple[PositiveInt, PositiveInt, Qp], ...] | None = None
+    """the whole picture's ladder, like 3840x1920:22,1920x960:27, or off (default: as the tiles')"""
     segment_s: float = Field(1.0, gt=0, le=30)
     """seconds in a segment, rounded to whole frames"""
     start_s: float = Field(0.0, ge=0)
@@ -40,6 +47,8 @@ class PrepareSettings(Settings):
     """through x265, x264 or SVT-AV1"""
     preset: Preset = "superfast"
     """the encoder's preset"""
+    encoder_params: str = ""
+    """the encoder's own parameters, like ipratio=2:bframes=7"""
     fallback_size: Size | None = None
     """width x height of the fallback stream (default: a quarter of each side)"""
     fallback_qp: Qp = 37
@@ -55,17 +64,52 @@ class PrepareSettings(Settings):
     overwrite: bool = False
     """replace the package that is in the folder"""
 
-    @field_validator("qps")
+    @field_validator("qps", "crf")
     @classmethod
-    def _best_first(cls, qps: list[int]) -> list[int]:
-        return sorted(set(qps))
+    def _best_first(cls, qps: list[int] | None) -> list[int] | None:
+        return qps and sorted(set(qps))
+
+    @field_validator("whole", mode="before")
+    @classmethod
+    def _rungs(cls, whole: object) -> object:
+        if whole in ("on", True, "off", False):
+            return None if whole in ("on", True) else ()
+        if not isinstance(whole, str):
+            return whole
+        found = [re.fullmatch(r"\s*(\d+)[xX×](\d+):(\d+)\s*", each) for each in whole.split(",")]
+        if not all(found):
+            raise ValueError("write it like 3840x1920:22,1920x960:27, or off")
+        return [each.groups() for each in found if each]
+
+    @field_validator("encoder_params")
+    @classmethod
+    def _pairs(cls, text: str) -> str:
+        if text and not re.fullmatch(r"[\w-]+=[^:\s]+(:[\w-]+=[^:\s]+)*", text):
+            raise ValueError("write it like ipratio=2:bframes=7")
+        if re.search(r"(^|:)(qp|crf|bitrate|tbr|rc)=", text):
+            raise ValueError("set the quality with --qps or --crf")
+        return text
+
+    @model_validator(mode="after")
+    def _one_rate_control(self) -> Self:
+        if self.crf and "qps" in self.model_fields_set:
+            raise ValueError("give --qps or --crf, not both")
+        if self.crf and self.keys == "shared":
+            raise ValueError(
+                "--keys shared needs --qps: at a CRF, a key frame's bytes don't repeat"
+            )
+        return self
 
     @model_validator(mode="after")
     def _on_the_codecs_scale(self) -> Self:
         # H.264 at QP 0 is lossless, in a profile that browsers don't play.
         least, most = {"hevc": (0, 51), "h264": (1, 51), "av1": (1, 63)}[self.codec]
-        if not all(least <= qp <= most for qp in (*self.qps, self.fallback_qp)):
-            raise ValueError(f"--qps and --fallback-qp run from {least} to {most} for {self.codec}")
+        qps = *(self.crf or self.qps), self.fallback_qp, *(qp for *_, qp in self.whole or ())
+        if not all(least <= qp <= most for qp in qps):
+            options = f"{'--crf' if self.crf else '--qps'}{', --whole' * bool(self.whole)}"
+            raise ValueError(
+                f"{options} and --fallback-qp run from {least} to {most} for {self.codec}"
+            )
         return self
 
     @field_validator("front_deg", mode="before")
@@ -78,8 +122,8 @@ class PrepareSettings(Settings):
     @field_validator("grid", mode="before")
     @classmethod
     def _counted(cls, grid: object) -> TileCounts:
-        """A tuple is rows and columns, like "4x8". A list has each row's tiles, like "1,8,8,1"."""
-        is_pair = isinstance(grid, tuple)
+        """Two numbers are rows and columns, like "4x8". More are each row's tiles."""
+        is_pair = isinstance(grid, tuple | list) and len(grid) <= 2
         if isinstance(grid, str):
             is_pair = "," not in grid
             grid = re.split("[xX×]" if is_pair else ",", grid)

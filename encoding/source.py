@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -21,34 +22,46 @@ def read_segment(video: Video, recipe: Recipe, segment: int) -> Pictures:
 
 
 def read_frames(video: Video, recipe: Recipe, in_package: range) -> Pictures:
-    frames = range(recipe.start_frame + in_package.start, recipe.start_frame + in_package.stop)
-    pictures = Pictures.blank(len(frames), *recipe.size)
+    (pictures,) = read_in_parts(video, recipe, in_package, len(in_package))
+    return pictures
+
+
+def read_in_parts(
+    video: Video, recipe: Recipe, in_package: range, count: int, threads: int = 1
+) -> Iterator[Pictures]:
+    """The frames, `count` at a time. With one thread, segments can be read in parallel instead."""
+    first, last = (recipe.start_frame + in_package[each] for each in (0, -1))
+    command = _command(video, recipe, range(first, last + 1, in_package.step), threads)
     with (
         TemporaryFile() as log,
-        subprocess.Popen(
-            _command(video, recipe, frames), stdout=subprocess.PIPE, stderr=log
-        ) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
     ):
         assert process.stdout is not None
-        received = process.stdout.readinto(pictures.data.data)  # type: ignore[attr-defined]
+        left = len(in_package)
+        while left:
+            pictures = Pictures.blank(count, *recipe.size)
+            if process.stdout.readinto(pictures.data.data) < pictures.data.nbytes:  # type: ignore[attr-defined]
+                break
+            left -= count
+            yield pictures
         status = process.wait()
         log.seek(0)
         complaint = log.readline().decode(errors="replace").strip()
     if status < 0:
         raise RunError(f"FFmpeg was killed by signal {-status}. Is memory short? Try fewer --jobs.")
-    if status or received != pictures.data.nbytes:
+    if status or left:
+        near_s = recipe.timeline.seconds(recipe.start_frame + in_package[-max(left, count)])
         raise InputError(
-            f"{recipe.source_name} can't be decoded near {recipe.timeline.seconds(frames[0]):.1f} "
-            f"s: {complaint or 'frames are missing'}"
+            f"{recipe.source_name} can't be decoded near {near_s:.1f} s: "
+            f"{complaint or 'frames are missing'}"
         )
-    return pictures
 
 
-def _command(video: Video, recipe: Recipe, frames: range) -> list[str | bytes]:
+def _command(video: Video, recipe: Recipe, frames: range, threads: int) -> list[str | bytes]:
     track = video.tracks[recipe.track]
     reading: dict[str, Any] = {
         "format_whitelist": CONTAINERS,
-        "threads": 1,  # segments are processed in parallel instead
+        "threads": threads,
         "seek_timestamp": 1,  # -ss is on the file's own clock, which need not start at 0
         "noaccurate_seek": None,  # `trim` cuts, after `fps` has seen the frame before the cut
     }
@@ -62,6 +75,8 @@ def _command(video: Video, recipe: Recipe, frames: range) -> list[str | bytes]:
         .filter("fps", fps=str(recipe.frame_rate), eof_action="pass")
         .filter("trim", start_pts=frames.start, end_pts=frames.stop)
     )
+    if frames.step > 1:
+        stream = stream.filter("framestep", frames.step)
     output = unfolded(stream, recipe).output(
         "pipe:", format="rawvideo", pix_fmt="yuv420p", fps_mode="passthrough", vframes=len(frames)
     )

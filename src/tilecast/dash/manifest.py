@@ -1,10 +1,12 @@
 """What an MPD says: which streams there are, and where their segments are."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
@@ -21,7 +23,11 @@ StreamSet = Literal["tiles", "whole"]
 
 @dataclass(frozen=True, slots=True)
 class Representation:
-    """One region of the picture at one quality."""
+    """One region of the picture at one quality.
+
+    Its segments may depend on a `key`, which is a stream of shared key frames. Such a stream has
+    one file for each of its `spans` of segments, numbered by the span's first segment.
+    """
 
     id: str
     region: Region
@@ -31,6 +37,8 @@ class Representation:
     media: str  # a DASH template
     codecs: str = ""
     bandwidth_bps: int = 0
+    key: "Representation | None" = None
+    spans: tuple[range, ...] = ()
 
     @property
     def pixels(self) -> int:
@@ -44,6 +52,22 @@ class Representation:
 
     def segment_path(self, segment: int) -> str:
         return self.media.replace("$RepresentationID$", self.id).replace(NUMBER, f"{segment:05d}")
+
+    def key_path(self, segment: int) -> str | None:
+        """The key frame that this stream needs in a segment, or has for it. None if there is none."""
+        key = self.key or self
+        after = bisect(key.spans, segment, key=attrgetter("start"))
+        has_one = after and segment in key.spans[after - 1]
+        return key.segment_path(key.spans[after - 1].start) if has_one else None
+
+
+class KeyFrame(NamedTuple):
+    stream: Representation
+    span: range  # the segments that share it
+
+    @property
+    def path(self) -> str:
+        return self.stream.segment_path(self.span.start)
 
 
 Ladder = tuple[Representation, ...]
@@ -85,13 +109,30 @@ class Manifest:
     def layer_of(self) -> dict[str, int]:
         return {each.id: index for index, layer in enumerate(self.layers) for each in layer}
 
+    @cached_property
+    def keys(self) -> list[Representation]:
+        """The streams of shared key frames: each tile's from the finest, and then the fallback's."""
+        streams = *(each for ladder in self.tiles for each in ladder), self.spare
+        return list({each.key.id: each.key for each in streams if each and each.key}.values())
+
+    @cached_property
+    def key_frames(self) -> list[KeyFrame]:
+        """A key frame's number is its place here."""
+        return [KeyFrame(key, span) for key in self.keys for span in key.spans]
+
     def __iter__(self) -> Iterator[Representation]:
+        """The streams that have a file for every segment."""
         return (each for layer in self.layers for each in layer)
 
     def with_each(self, change: Callable[[Representation], Representation]) -> "Manifest":
+        """Change every stream. A stream's key is changed before it."""
+
+        def changed(stream: Representation) -> Representation:
+            return change(replace(stream, key=stream.key and change(stream.key)))
+
         return replace(
             self,
-            tiles=tuple(tuple(map(change, ladder)) for ladder in self.tiles),
-            whole=tuple(map(change, self.whole)),
-            spare=change(self.fallback),
+            tiles=tuple(tuple(map(changed, ladder)) for ladder in self.tiles),
+            whole=tuple(map(changed, self.whole)),
+            spare=changed(self.fallback),
         )

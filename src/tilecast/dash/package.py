@@ -73,11 +73,15 @@ class Package(Presentation):
     @classmethod
     def of(cls, manifest: Manifest, recipe_json: bytes, origin: object) -> Self:
         recipe = Recipe.parse(recipe_json, f"{origin}/{RECIPE}")
-        paths = [path for each in manifest for path in (each.initialization, each.segment_path(0))]
+        streams, planned = (*manifest, *manifest.keys), recipe.planned()
+        paths = [path for each in streams for path in (each.initialization, each.segment_path(0))]
+        key_of = {each.id: each.key and each.key.id for each in planned}
         if not (
             len(manifest.tiles) == sum(tiles_in_rows(recipe.grid))  # before they are laid out
             and (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
             and recipe.table_values <= MAX_TABLE_VALUES
+            and [each.id for each in manifest] == list(key_of)
+            and all(each.key.id == key_of[each.id] for each in manifest if each.key)
             and all(_MEMBER.fullmatch(path) and path.startswith(recipe.media) for path in paths)
         ):
             raise InputError(f"{origin}: {MANIFEST} and {RECIPE} are not of the same package")

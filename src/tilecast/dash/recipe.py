@@ -2,11 +2,12 @@
 
 import hashlib
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from tilecast.arrays import Ints
 from tilecast.dash.manifest import NUMBER, Manifest, Representation, StreamSet
@@ -18,11 +19,13 @@ from tilecast.stored import Document
 Projection = Literal["erp", "eac", "cubemap"]
 Stereo = Literal["mono", "tb", "sbs", "bt", "rl"]  # the last two have the left eye second
 Codec = Literal["hevc", "h264", "av1"]
+Keys = Literal["shared", "segment"]
 MAX_SIDE = 16384
 _Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 Pair = tuple[_Side, _Side]
 # Rows and columns, or the number of tiles in each row, as text such as "1,8,8,1".
 TileCounts = Pair | Annotated[str, Field(pattern=r"^[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})+$")]
+Rung = tuple[_Side, _Side, int]  # the whole picture's width, height and QP
 Angles = tuple[float, float, float]  # yaw, pitch and roll, as of a head
 Bounds = tuple[float, float, float, float]  # the shares missing at the left, top, right and bottom
 AHEAD: Angles = (0.0, 0.0, 0.0)
@@ -36,6 +39,16 @@ PLAIN_READING = {
     "bounds": WHOLE_SPHERE,
     "front_deg": AHEAD,
 }
+# The same for the encoding: every package of format 1 was made with these.
+FORMAT_1_ENCODING = {
+    "keys": "segment",
+    "key_qps": (),
+    "is_crf": False,
+    "whole": None,
+    "tune": "",
+    "encoder_params": "",
+}
+FALLBACK_KEY_FINER = 8  # QP steps
 
 
 def tiles_in_rows(grid: TileCounts) -> list[int]:
@@ -49,7 +62,9 @@ def written_grid(grid: TileCounts) -> str:
 
 class Recipe(Document):
     KIND: ClassVar[str] = "package"
+    NEWEST: ClassVar[int] = 2
 
+    format: int = NEWEST
     media: str = Field(default="media-00000000", pattern=r"^media-[0-9a-f]{8}$")
     source_name: str
     source_sha256: str
@@ -74,10 +89,23 @@ class Recipe(Document):
     padding_px: float = 0.0  # at each edge of each cube face
     bounds: Bounds = WHOLE_SPHERE
     front_deg: Angles = AHEAD  # the direction in the source that is the package's centre
+    keys: Keys = "segment"
+    key_qps: tuple[int, ...] = ()  # for each of `qps`, the QP of a shared key frame that lasts long
+    is_crf: bool = False  # then every QP here is a constant rate factor
+    whole: tuple[Rung, ...] | None = None  # None for the full size at each of `qps`
+    tune: str = ""
+    encoder_params: str = ""
+
+    @model_validator(mode="after")
+    def _has_a_key_for_each_qp(self) -> Self:
+        if len(self.key_qps) != len(self.qps) * (self.keys == "shared"):
+            raise ValueError("key_qps does not fit keys and qps")
+        return self
 
     def named(self) -> "Recipe":
         """Name the media folder by a hash of all that affects its bytes, so caches stay valid."""
-        plain = {name for name, value in PLAIN_READING.items() if getattr(self, name) == value}
+        usual = PLAIN_READING | FORMAT_1_ENCODING
+        plain = {name for name, value in usual.items() if getattr(self, name) == value}
         # The codec is left out, because `encoder` implies it.
         decisive = self.model_dump_json(exclude={"media", "source_name", "codec", *plain})
         digest = hashlib.sha256(decisive.encode()).hexdigest()
@@ -97,7 +125,17 @@ class Recipe(Document):
         """How many numbers one segment's error table holds, at most."""
         by_block = self.segment_frames + math.prod(self.cells_per_block)
         blocks = len(self.tiling.pieces) * math.prod(self.blocks_per_tile)
-        return (2 * len(self.qps) + 1) * blocks * by_block
+        return (len(self.qps) + len(self.rungs) + 1 + len(self.key_levels)) * blocks * by_block
+
+    @property
+    def rungs(self) -> tuple[Rung, ...]:
+        """The whole picture's ladder, best first."""
+        return tuple((*self.size, qp) for qp in self.qps) if self.whole is None else self.whole
+
+    @property
+    def key_levels(self) -> list[int]:
+        """The QPs of a tile's key streams, finest first. Several qualities may share one."""
+        return sorted(set(self.key_qps))
 
     @cached_property
     def tiling(self) -> Tiling:
@@ -122,26 +160,40 @@ class Recipe(Document):
     def errors_path(self, segment: int) -> str:
         return f"{self.segment_folder(segment)}/errors.npz"
 
-    def rates_path(self, streams: StreamSet | Literal["fallback"]) -> str:
+    def rates_path(self, streams: StreamSet | Literal["fallback", "keys"]) -> str:
         return f"{self.media}/{streams}.npz"
 
     def planned(self) -> Manifest:
-        """The package's streams before encoding, so without their codecs and bandwidths."""
+        """The package's streams before encoding, so with no codecs, bandwidths or spans."""
 
         def stream(name: str, region: Region, size: tuple[int, int], qp: int) -> Representation:
             initialization = f"{self.media}/init-{size[0]}x{size[1]}.mp4"
             media = f"{self.media}/{NUMBER}/$RepresentationID$.m4s"
             return Representation(name, region, size, qp, initialization, media)
 
+        def keyed(dependent: Representation, name: str, key_qp: int) -> Representation:
+            media = f"{self.media}/$RepresentationID$-{NUMBER}.m4s"
+            key = replace(dependent, id=f"{name}-k{key_qp}", qp=key_qp, media=media)
+            return replace(dependent, key=key)
+
         def ladder(name: str, region: Region) -> tuple[Representation, ...]:
-            size = region.width, region.height
-            return tuple(stream(f"{name}-q{qp}", region, size, qp) for qp in self.qps)
+            streams = (stream(f"{name}-q{qp}", region, region[2:], qp) for qp in self.qps)
+            if self.key_qps:
+                streams = (keyed(s, name, qp) for s, qp in zip(streams, self.key_qps, strict=True))
+            return tuple(streams)
+
+        def rung(width: int, height: int, qp: int) -> Representation:
+            name = "whole" if (width, height) == self.size else f"whole-{width}x{height}"
+            return stream(f"{name}-q{qp}", tiling.picture, (width, height), qp)
 
         tiling = self.tiling
+        fallback = stream("fallback", tiling.picture, self.fallback_size, self.fallback_qp)
+        if self.key_qps:
+            fallback = keyed(fallback, "fallback", max(self.fallback_qp - FALLBACK_KEY_FINER, 1))
         return Manifest(
             self.timeline,
             tiling,
             tuple(ladder(f"t{tile}", region) for tile, region in enumerate(tiling.regions)),
-            ladder("whole", tiling.picture),
-            stream("fallback", tiling.picture, self.fallback_size, self.fallback_qp),
+            tuple(rung(*each) for each in self.rungs),
+            fallback,
         )

@@ -33,13 +33,15 @@ class Rates:
     mse: Floats  # of luma, unweighted (HSMF-Net, Eq. 8)
 
     def to_bytes(self) -> bytes:
-        return _pack(size_bytes=self.size_bytes.astype("<u4"), mse=self.mse.astype("<f2"))
+        # A player waits for this table. It compresses best with each stream's values side by side.
+        size_bytes, mse = self.size_bytes.astype("<u4", "F"), self.mse.astype("<f2", "F")
+        return _pack(size_bytes=size_bytes, mse=mse)
 
     @classmethod
     def parse(cls, data: bytes, shape: tuple[int, ...], origin: object) -> Self:
         return cls(
-            _unpack(data, "size_bytes", shape, origin).astype(np.int64),
-            _unpack(data, "mse", shape, origin).astype(np.float64),
+            _unpack(data, "size_bytes", shape, origin).astype(np.int64, "C"),
+            _unpack(data, "mse", shape, origin).astype(np.float64, "C"),
         )
 
 
@@ -57,7 +59,7 @@ class FallbackRates:
         for segment in range(recipe.timeline.segments):
             sizes.append(len(read(manifest.fallback.segment_path(segment))))
             errors = Errors.parse(read(recipe.errors_path(segment)), recipe, manifest, segment)
-            mse.append(_tile_means(errors.block_mse[-1], recipe))
+            mse.append(_tile_means(errors.block_mse[len(manifest.layers) - 1], recipe))
         return cls(np.array(sizes), np.array(mse))
 
     def to_bytes(self) -> bytes:
@@ -68,7 +70,27 @@ class FallbackRates:
         segments, origin = recipe.timeline.segments, recipe.rates_path("fallback")
         return cls(
             _unpack(data, "size_bytes", (segments,), origin).astype(np.int64),
-            _unpack(data, "mse", (segments, len(recipe.tiling)), origin).astype(np.float64),
+            _unpack(data, "mse", (segments, len(recipe.tiling)), origin).astype(np.float64, "C"),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class KeyRates:
+    """The size of each shared key frame, and a tile's distortion if its key frame shows alone."""
+
+    size_bytes: Ints  # [key frames]
+    still_mse: Floats  # [segments, tiles, key levels]; 0 where the tile has no key frame
+
+    def to_bytes(self) -> bytes:
+        return Rates(self.size_bytes, self.still_mse).to_bytes()
+
+    @classmethod
+    def parse(cls, data: bytes, recipe: Recipe, key_frames: int) -> Self:
+        shape = recipe.timeline.segments, len(recipe.tiling), len(recipe.key_levels)
+        origin = recipe.rates_path("keys")
+        return cls(
+            _unpack(data, "size_bytes", (key_frames,), origin).astype(np.int64),
+            _unpack(data, "mse", shape, origin).astype(np.float64, "C"),
         )
 
 
@@ -89,25 +111,36 @@ class Errors:
     block_mse: Floats  # [layers, frames, block rows, block columns], weighted for the sphere
     pattern: Floats  # [layers, cell rows, cell columns]: a cell's MSE over that of its block
     stream_mse: Floats  # [streams], unweighted, in the manifest's order
+    # With shared key frames, each level of them is one more layer: the key frame shown alone.
+    still_mse: Floats  # [tiles, key levels], unweighted
+    key_starts: Ints  # [tiles + 1]: where the key frame's span starts, or -1. The fallback is last.
 
     @classmethod
     def blank(cls, recipe: Recipe, manifest: Manifest, segment: int) -> Self:
-        layers, frames = len(manifest.layers), len(recipe.timeline.frames_of(segment))
+        tiles, levels = len(manifest.tiles), len(recipe.key_levels)
+        layers, frames = len(manifest.layers) + levels, len(recipe.timeline.frames_of(segment))
         return cls(
             np.zeros((layers, frames, *recipe.block_grid.shape), np.float32),
             np.zeros((layers, *recipe.cell_grid.shape), np.float32),
             np.zeros(len(manifest.layer_of), np.float32),
+            np.zeros((tiles, levels), np.float32),
+            np.full(tiles + 1, -1),
         )
 
     def to_bytes(self) -> bytes:
         steps = np.log(np.maximum(self.block_mse, 1e-9) / _LEAST_MSE) / _MSE_STEP
         codes = np.clip(np.rint(steps - self._dither()) + 1, 0, 255).astype(np.uint8)
         octaves = np.log2(np.maximum(self.pattern, _LEAST_PATTERN))
+        keys = {
+            "still_mse": self.still_mse.astype("<f4"),
+            "key_starts": self.key_starts.astype("<i4"),
+        }
         return _pack(
             # A block's error changes little from frame to frame, so differences compress well.
             block_changes=np.diff(codes, axis=1, prepend=np.uint8(0)),
             pattern=np.rint(octaves * _PATTERN_STEPS_PER_OCTAVE).astype(np.int8),
             stream_mse=self.stream_mse.astype("<f4"),
+            **(keys if self.still_mse.size else {}),
         )
 
     @classmethod
@@ -121,7 +154,11 @@ class Errors:
         pattern = _unpack(data, "pattern", blank.pattern.shape, origin).astype(np.float32)
         pattern *= math.log(2) / _PATTERN_STEPS_PER_OCTAVE
         stream_mse = _unpack(data, "stream_mse", blank.stream_mse.shape, origin)
-        return cls(block_mse, np.exp(pattern, out=pattern), stream_mse)
+        still_mse, key_starts = blank.still_mse, blank.key_starts
+        if still_mse.size:
+            still_mse = _unpack(data, "still_mse", still_mse.shape, origin)
+            key_starts = _unpack(data, "key_starts", key_starts.shape, origin)
+        return cls(block_mse, np.exp(pattern, out=pattern), stream_mse, still_mse, key_starts)
 
     def _dither(self) -> Floats:
         """Each block's rounding offset. Without it, a flat picture's blocks all round one way."""

@@ -8,7 +8,7 @@ import numpy as np
 from tilecast.dash.manifest import Ladder, StreamSet
 from tilecast.dash.package import Package, PackageFiles
 from tilecast.dash.recipe import Recipe
-from tilecast.dash.sidecars import FallbackRates, Rates
+from tilecast.dash.sidecars import FallbackRates, KeyRates, Rates
 from tilecast.dash.timeline import Timeline
 
 Documents = dict[str, bytes | None]
@@ -25,6 +25,10 @@ class Tables(ABC):
 
     @abstractmethod
     def fallback(self, rates: Rates, documents: Documents) -> FallbackRates: ...
+
+    def keys(self, documents: Documents) -> KeyRates | None:
+        """None if the video has no shared key frames."""
+        return None
 
 
 def tables_of(files: PackageFiles) -> Tables:
@@ -59,6 +63,12 @@ class _Measured(Tables):
             gathered = FallbackRates.gather(self.recipe, self._package.manifest, self._files.read)
             data = documents[path] = gathered.to_bytes()
         return FallbackRates.parse(data, self.recipe)
+
+    def keys(self, documents: Documents) -> KeyRates | None:
+        if not (count := len(self._package.manifest.key_frames)):
+            return None
+        documents[path := self.recipe.rates_path("keys")] = None
+        return KeyRates.parse(self._files.read(path), self.recipe, count)
 
 
 class _Declared(Tables):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tilecast.arrays import Ints
-from tilecast.dash.manifest import Representation
+from tilecast.dash.manifest import KeyFrame, Manifest, Representation, StreamSet
 from tilecast.dash.mpd import write_mpd
 from tilecast.dash.package import (
     MANIFEST,
@@ -21,7 +21,7 @@ from tilecast.dash.package import (
     is_package,
 )
 from tilecast.dash.recipe import Recipe
-from tilecast.dash.sidecars import Errors, FallbackRates, Maps, Rates
+from tilecast.dash.sidecars import Errors, FallbackRates, KeyRates, Maps, Rates
 from tilecast.dash.signalling import signalled
 from tilecast.errors import InputError, RunError
 from tilecast.stored import PARTIAL, locked, publish, remove, require_own_folder
@@ -31,13 +31,16 @@ from tilecast.stored import PARTIAL, locked, publish, remove, require_own_folder
 class EncodedSegment:
     segment: int
     files: Mapping[str, bytes]  # by path within the package
-    initializations: Mapping[str, bytes]
+    shared: Mapping[
+        str, bytes
+    ]  # those that other segments need too: initialisations and key frames
 
 
 class PackageWriter:
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self._folder = folder
         self._recipe = recipe
+        self._stream_sets: list[StreamSet] = ["tiles", "whole"] if recipe.rungs else ["tiles"]
 
     def missing_segments(self) -> list[int]:
         """The segments to encode: those with a file that is absent, empty or of the wrong size."""
@@ -51,7 +54,12 @@ class PackageWriter:
                 and all(sizes[name] == column[segment] for name, column in recorded.items())
             )
 
-        missing = [s for s in range(self._recipe.timeline.segments) if not is_whole(s)]
+        segments = range(self._recipe.timeline.segments)
+        whole = set(filter(is_whole, segments))
+        for key in self._damaged_keys(whole):
+            remove([self._folder / key.path])
+            whole.discard(key.span.start)
+        missing = [each for each in segments if each not in whole]
         if not missing and not all(self._size(each.initialization) for each in streams):
             return [0]  # encoding any segment writes all the initialisation files
         return missing
@@ -62,7 +70,8 @@ class PackageWriter:
             manifest = PackageFolder(self._folder).package.manifest
         except InputError:
             return False
-        tables = [self._recipe.rates_path(streams) for streams in ("tiles", "whole", "fallback")]
+        tables = [self._recipe.rates_path(each) for each in (*self._stream_sets, "fallback")]
+        tables += [self._recipe.rates_path("keys")] if manifest.keys else []
         return all(map(self._size, {*tables, *(each.initialization for each in manifest)}))
 
     def add_preview(self, picture: bytes) -> None:
@@ -74,7 +83,7 @@ class PackageWriter:
         partial = target.with_name(target.name + PARTIAL)
         remove([self._folder / MANIFEST, partial, target])  # incomplete until `finish`
         partial.mkdir(parents=True)
-        for name, data in encoded.initializations.items():
+        for name, data in encoded.shared.items():
             path = self._folder / name
             if not self._size(name):
                 publish(path, data)
@@ -102,14 +111,15 @@ class PackageWriter:
         streams = list(planned)
         column = {each.id: index for index, each in enumerate(streams)}
         sizes = np.empty((timeline.segments, len(streams)), np.int64)
-        mse = np.empty(sizes.shape)
+        mse, still_mse, key_starts = np.empty(sizes.shape), [], {}
         for segment in range(timeline.segments):
             paths = (self._folder / each.segment_path(segment) for each in streams)
             sizes[segment] = [path.stat().st_size for path in paths]
-            table = self._read(self._recipe.errors_path(segment))
-            mse[segment] = Errors.parse(table, self._recipe, planned, segment).stream_mse
+            errors = self._errors(planned, segment)
+            mse[segment], key_starts[segment] = errors.stream_mse, errors.key_starts
+            still_mse.append(errors.still_mse)
 
-        for stream_set in ("tiles", "whole"):
+        for stream_set in self._stream_sets:
             columns = [
                 [column[each.id] for each in ladder] for ladder in planned.ladders(stream_set)
             ]
@@ -118,11 +128,20 @@ class PackageWriter:
         fallback = FallbackRates.gather(self._recipe, planned, self._read)
         publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes())
 
-        def measured(each: Representation) -> Representation:
-            peak_bps = sizes[:, column[each.id]].max() * 8 / timeline.segment_s
-            return replace(each, bandwidth_bps=math.ceil(peak_bps))
+        keyed = _with_spans(planned, key_starts)
+        if key_bytes := {key.path: self._size(key.path) for key in keyed.key_frames}:
+            table = KeyRates(np.array([*key_bytes.values()]), np.array(still_mse))
+            publish(self._folder / self._recipe.rates_path("keys"), table.to_bytes())
 
-        manifest, initializations = signalled(planned.with_each(measured), self._read)
+        def measured(each: Representation) -> Representation:
+            files = [key_bytes[each.segment_path(span.start)] for span in each.spans]
+            peak_bytes = max(files) if files else sizes[:, column[each.id]].max()
+            # With @dependencyId, a stream's @bandwidth includes what it depends on.
+            key_bps = each.key.bandwidth_bps if each.key else 0
+            peak_bps = math.ceil(peak_bytes * 8 / timeline.segment_s)
+            return replace(each, bandwidth_bps=peak_bps + key_bps)
+
+        manifest, initializations = signalled(keyed.with_each(measured), self._read)
         for name, data in initializations.items():
             publish(self._folder / name, data)
         publish(self._folder / MANIFEST, write_mpd(manifest))
@@ -131,15 +150,34 @@ class PackageWriter:
         """Each stream's size in each segment, from any tables that an earlier run wrote."""
         recipe, planned = self._recipe, self._recipe.planned()
         sizes: dict[str, Ints] = {}
-        for stream_set in ("tiles", "whole"):
+        for stream_set in self._stream_sets:
             if self._size(path := recipe.rates_path(stream_set)):
-                streams = [each.id for ladder in planned.ladders(stream_set) for each in ladder]
-                shape = recipe.timeline.segments, len(planned.ladders(stream_set)), len(recipe.qps)
+                ladders = planned.ladders(stream_set)
+                streams = [each.id for ladder in ladders for each in ladder]
+                shape = recipe.timeline.segments, len(ladders), len(ladders[0])
                 table = Rates.parse(self._read(path), shape, self._folder / path).size_bytes
                 sizes |= dict(zip(streams, table.reshape(len(table), -1).T, strict=True))
         if self._size(path := recipe.rates_path("fallback")):
             sizes[planned.fallback.id] = FallbackRates.parse(self._read(path), recipe).size_bytes
         return sizes
+
+    def _damaged_keys(self, segments: set[int]) -> list[KeyFrame]:
+        """The key frames of these segments that are absent, empty or of the wrong size."""
+        recipe, planned = self._recipe, self._recipe.planned()
+        if not recipe.key_qps:
+            return []
+        starts = {each: self._errors(planned, each).key_starts for each in sorted(segments)}
+        keys = _with_spans(planned, starts).key_frames
+        sizes = recorded = np.array([self._size(key.path) for key in keys])
+        if len(segments) == recipe.timeline.segments and self._size(
+            path := recipe.rates_path("keys")
+        ):
+            recorded = KeyRates.parse(self._read(path), recipe, len(keys)).size_bytes
+        return [keys[each] for each in np.flatnonzero((sizes == 0) | (sizes != recorded))]
+
+    def _errors(self, planned: Manifest, segment: int) -> Errors:
+        table = self._read(self._recipe.errors_path(segment))
+        return Errors.parse(table, self._recipe, planned, segment)
 
     def _size(self, name: str) -> int:
         path = self._folder / name
@@ -147,6 +185,27 @@ class PackageWriter:
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes()
+
+
+def _with_spans(planned: Manifest, key_starts: Mapping[int, Ints]) -> Manifest:
+    """Give each key stream the spans that the segments name. One with no span is left out."""
+    spans = {}
+    for place, ladder in enumerate((*planned.tiles, (planned.fallback,))):
+        lasts = {row.item(place): segment for segment, row in key_starts.items()}
+        found = tuple(range(start, last + 1) for start, last in lasts.items() if start >= 0)
+        spans |= {each.key.id: found for each in ladder if each.key}
+
+    def placed(stream: Representation) -> Representation:
+        key = stream.key if stream.key and stream.key.spans else None
+        return replace(stream, key=key, spans=spans.get(stream.id, ()))
+
+    return planned.with_each(placed)
+
+
+def as_stored(folder: Path, recipe: Recipe) -> Recipe:
+    """A package of format 1 is finished, mended or given maps with the defaults that made it."""
+    older = recipe.model_copy(update={"format": 1, "keys": "segment", "key_qps": (), "tune": ""})
+    return older.named() if (folder / older.named().media).is_dir() else recipe
 
 
 @contextmanager
@@ -183,6 +242,8 @@ def _difference(stored: Recipe, wanted: Recipe) -> str:
     if stored.source_sha256 != wanted.source_sha256:
         return f"from another video ({stored.source_name})"
     for name, value in stored:
-        if name not in ("media", "source_name") and value != getattr(wanted, name):
+        if name not in ("format", "media", "source_name", "tune") and value != getattr(
+            wanted, name
+        ):
             return f"with {name} {value}, not {getattr(wanted, name)}"
     return "by another version of Tilecast"

@@ -5,8 +5,8 @@ also has a *pattern*: how that error is spread over the block's cells, on averag
 The pattern matters only for blocks on the viewport's edge, so it is not stored for each frame.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +17,8 @@ from tilecast.dash.recipe import Recipe
 from tilecast.dash.sidecars import Errors
 from tilecast.jit import compiled
 from tilecast.quality.wspsnr import decibels, row_weights
-from tilecast.sphere.grid import Grid
+from tilecast.sphere.grid import Grid, Region
 from tilecast.sphere.viewport import Viewport
-
-_CACHED_PIXELS = 2**17  # errors are summed in pieces that stay in the processor's cache
 
 
 class ErrorMeter:
@@ -31,25 +29,31 @@ class ErrorMeter:
         self._recipe = recipe
         self._layer_of = manifest.layer_of
         self._index_of = {each.id: index for index, each in enumerate(manifest)}
+        self._first_still = len(manifest.layers)
 
     def measure(self, stream: Representation, source: Pixels, decoded: Pixels) -> None:
         """Shapes: [frames, height, width] of the stream's region."""
-        blocks, cells, region = self._recipe.block_grid, self._recipe.cell_grid, stream.region
+        mse = self._fill(self._layer_of[stream.id], stream.region, source, decoded)
+        self.errors.stream_mse[self._index_of[stream.id]] = mse
+
+    def measure_still(self, tile: int, key: Representation, source: Pixels, still: Pixels) -> None:
+        """A tile's key frame, shown in place of all its frames. `still` is [height, width]."""
+        level, shown = self._recipe.key_levels.index(key.qp), [still] * len(source)
+        mse = self._fill(self._first_still + level, key.region, source, shown)
+        self.errors.still_mse[tile, level] = mse
+
+    def _fill(self, layer: int, region: Region, source: Pixels, decoded: Iterable[Pixels]) -> float:
+        """Returns the unweighted MSE."""
+        blocks, cells = self._recipe.block_grid, self._recipe.cell_grid
         rows, columns = blocks.within(region)
         y_edges, x_edges = _edges_of(blocks, rows, columns)
         weights = row_weights(blocks.picture.height)[region.rows].astype(np.float32)
-        by_column = np.empty((len(source), len(y_edges) - 1, region.width), np.float32)
+        by_column = np.zeros((len(source), len(y_edges) - 1, region.width), np.float32)
         by_pixel = np.zeros(source.shape[1:], np.float32)
-        for row, (top, bottom) in enumerate(pairwise(y_edges)):
-            shares = weights[top:bottom] / weights[top:bottom].sum()
-            at_once = max(1, _CACHED_PIXELS // by_pixel[top:bottom].size)
-            for first in range(0, len(source), at_once):
-                frames = slice(first, first + at_once)
-                part = frames, slice(top, bottom)
-                error = np.subtract(source[part], decoded[part], dtype=np.float32)
-                squared = np.square(error, out=error)
-                by_column[frames, row] = np.einsum("y,fyx->fx", shares, squared)
-                by_pixel[top:bottom] += squared[0] if at_once == 1 else squared.sum(axis=0)
+        row_of = np.repeat(np.arange(len(y_edges) - 1), np.diff(y_edges))
+        shares = weights / np.add.reduceat(weights, y_edges[:-1])[row_of]
+        for frame, pair in enumerate(zip(source, decoded, strict=True)):
+            _add_errors(*pair, shares, row_of, by_column[frame], by_pixel)
         by_pixel /= len(source)
 
         block_mse = _means(by_column, x_edges, axis=2)
@@ -59,10 +63,22 @@ class ErrorMeter:
         cell_mse = _means(_means(by_pixel, cell_y_edges, axis=0), cell_x_edges, axis=1)
         usual_mse = np.kron(block_mse.mean(axis=0), np.ones((down, across)))
 
-        layer = self._layer_of[stream.id]
         self.errors.block_mse[layer, :, rows, columns] = block_mse
         self.errors.pattern[layer, *own_cells] = cell_mse / np.maximum(usual_mse, 1e-9)
-        self.errors.stream_mse[self._index_of[stream.id]] = by_pixel.mean(dtype=np.float64)
+        return float(by_pixel.mean(dtype=np.float64))
+
+
+@compiled()
+def _add_errors(
+    source: Pixels, shown: Pixels, shares: Floats, row_of: Ints, by_column: Floats, by_pixel: Floats
+) -> None:
+    """Add one frame's squared errors, by each line's share of its row of blocks, and plainly."""
+    for y in range(len(source)):
+        weighted, plain, share = by_column[row_of[y]], by_pixel[y], shares[y]
+        for x in range(source.shape[1]):
+            error = np.float32(source[y, x]) - np.float32(shown[y, x])
+            weighted[x] += share * error * error
+            plain[x] += error * error
 
 
 def _scaled(span: slice, factor: int) -> slice:

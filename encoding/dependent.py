@@ -1,0 +1,73 @@
+"""Encodes a segment that depends on a shared key frame.
+
+The encoder is given the key picture, and then the segment's frames. At a constant QP its first
+packet has the same bytes whichever frames follow. So that packet is stored once, and the others are
+stored as the segment.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from itertools import chain
+
+from tilecast.dash import mp4
+from tilecast.dash.manifest import Representation
+from tilecast.dash.mp4 import Coded
+from tilecast.dash.recipe import Codec, Recipe
+from tilecast.encoding.codec import encode
+from tilecast.encoding.keys import KeyPicture
+from tilecast.encoding.pictures import Pictures
+from tilecast.encoding.probe import Colour
+
+# In QP steps, which were tuned on training data.
+KEY_FINER = 11  # a key frame that lasts long is this much finer than its segments
+SHARED_WITHIN = 5  # qualities this close share a key frame, so a player can switch between them
+FIRST_FINER = 3  # the first P frame brings the key picture up to date for the whole segment
+LONG_SPAN_S = 16
+COARSER_PER_HALVING = 1.5  # of a span that is shorter than that
+
+# A picture that has a shared key frame is mostly still, and suits long runs of cheap B frames.
+STILL_SCENE = {"bframes": 7, "pbratio": 1.7}
+
+
+def key_qps(qps: Sequence[int], codec: Codec) -> tuple[int, ...]:
+    """The QP of each quality's key frames. Qualities are grouped from the worst."""
+    if codec == "av1":  # SVT-AV1 derives the key frame's quantiser from the stream's
+        return tuple(qps)
+    if os.environ.get("KEY_QPS"):
+        return tuple(map(int, os.environ["KEY_QPS"].split(",")))
+    return tuple(max(qp - KEY_FINER, 1) for qp in qps)
+
+
+def encode_dependent(
+    pictures: Pictures,
+    key: KeyPicture,
+    stream: Representation,
+    recipe: Recipe,
+    colour: Colour,
+    segment: int,
+) -> Coded:
+    assert stream.key
+    timeline, ticks = recipe.timeline, recipe.timeline.frame_ticks
+    halvings = math.log2(LONG_SPAN_S / (len(key.span) * timeline.segment_s))
+    key_qp = stream.key.qp + round(COARSER_PER_HALVING * min(max(halvings, 0), 3))
+    parameters = _parameters(recipe.codec, stream.qp, key_qp)
+    coded = encode(chain(key.picture, pictures), stream, recipe, colour, segment, parameters)
+    first, *rest = mp4.samples_of(coded.media)
+    starts_at = timeline.frames_of(key.span[0]).start * ticks
+    key_ends_at, ends_at = (timeline.frames_of(s).stop * ticks for s in (key.span[-1], segment))
+    key_frame, frames = first.moved(starts_at - first.decoded_at), [s.moved(-ticks) for s in rest]
+    return Coded(
+        coded.initialization,
+        mp4.fragment([key_frame], key_ends_at, key.span.start + 1, is_sync=True),
+        mp4.fragment(frames, ends_at, segment + 1, is_sync=False),
+    )
+
+
+def _parameters(codec: Codec, qp: int, key_qp: int) -> dict[str, object]:
+    if codec == "av1":
+        return {"enable-tf": 0}  # the temporal filter would blend later frames into the key frame
+    parameters: dict[str, object] = {**STILL_SCENE, "ipratio": 2 ** ((qp - key_qp) / 6)}
+    if codec == "hevc":  # x265 counts a zone's frames from 1, in the order of decoding
+        parameters["zones"] = f"2,2,q={max(qp - FIRST_FINER, 1)}"
+    return parameters
