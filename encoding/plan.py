@@ -18,8 +18,8 @@ from tilecast.dash.recipe import (
 )
 from tilecast.encoding.codec import ENCODERS, encode
 from tilecast.encoding.dependent import key_qps
-from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.layout import layout_of
+from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.probe import Video
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.encoding.track import Track

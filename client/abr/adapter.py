@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tilecast.arrays import Ints
+from tilecast.arrays import Floats, Ints
 from tilecast.client.abr.interface import Choice, Policy, Scheduler, Situation, decodable
 from tilecast.client.abr.rules.interface import LOOKAHEAD, Conditions, RateRule
 from tilecast.client.player.index import SegmentIndex
@@ -38,10 +38,10 @@ class PolicyAdapter(Scheduler):
         self._timeline = index.manifest.timeline
         self._next, self._stop = segments.start, segments.stop
         self._buffer_max_s, self._decision_s = buffer_max_s, decision_s
-        self._size_bytes, self._mse = index.size_bytes, index.mse[..., :-1]
+        self._size_bytes = index.size_bytes
         if may_skip:  # to skip is one more quality, which costs nothing
             self._size_bytes = np.pad(index.size_bytes, ((0, 0), (0, 0), (0, 1)))
-            self._size_bytes.flags.writeable, self._mse = False, index.mse
+            self._size_bytes.flags.writeable = False
         self._nominal_bps = index.ladder_bps.mean(axis=0)
         self._samples_bps: list[float] = []
         self._sampled = Totals()
@@ -65,8 +65,15 @@ class PolicyAdapter(Scheduler):
         if buffer_s > self._buffer_max_s + INSTANT_S:
             return Plan([], wait_s=buffer_s - self._buffer_max_s)
 
-        self._target_bps = self._rule.rate_bps(self._conditions(outlook, segment, buffer_s))
-        length_s = self._timeline.length_s(segment)
+        (with_keys,), (mse,) = outlook._tables_of(segment, segment + 1)
+        size_bytes, length_s = self._size_bytes[segment], self._timeline.length_s(segment)
+        ladder_bps = self._index.ladder_bps[segment : segment + LOOKAHEAD]
+        if outlook.keys:
+            key_bytes = with_keys - self._index.size_bytes[segment]
+            size_bytes, ladder_bps = size_bytes.copy(), ladder_bps.copy()
+            size_bytes[:, : key_bytes.shape[1]] = with_keys
+            ladder_bps[0] += 8 * key_bytes.sum(axis=0) / length_s
+        self._target_bps = self._rule.rate_bps(self._conditions(outlook, ladder_bps, buffer_s))
         # Rounded, so that a rule that names a rung of the ladder can afford exactly that rung.
         budget_bytes = round(self._target_bps * length_s / 8, 3)
         if self._index.fallback_bytes is not None:
@@ -79,8 +86,8 @@ class PolicyAdapter(Scheduler):
             buffer_max_s=self._buffer_max_s,
             throughput_bps=outlook.rate_bps,
             rtt_s=outlook.rtt_s,
-            size_bytes=self._size_bytes[segment],
-            mse=self._mse[segment],
+            size_bytes=size_bytes,
+            mse=mse[:, : size_bytes.shape[1]],
             later_size_bytes=self._size_bytes[segment + 1 : self._stop],
             decoders=outlook.decoders,
             decoder_count=outlook.decoder_count,
@@ -111,7 +118,7 @@ class PolicyAdapter(Scheduler):
         budget = Budget(situation.segment, self._target_bps, situation.buffer_s, is_passed)
         return Plan(requests, wait_s=0.0, budget=budget)
 
-    def _conditions(self, outlook: Outlook, segment: int, buffer_s: float) -> Conditions:
+    def _conditions(self, outlook: Outlook, ladder_bps: Floats, buffer_s: float) -> Conditions:
         regions, segment_s = len(self._index.ladders), self._timeline.segment_s
         within_s = segment_s - self._decision_s
         flow_s = flow_time_s(within_s, regions, outlook.connections, outlook.rtt_s)
@@ -131,7 +138,7 @@ class PolicyAdapter(Scheduler):
             segment_s=segment_s,
             throughput_bps=outlook.rate_bps,
             samples_bps=self._samples_bps,
-            ladder_bps=self._index.ladder_bps[segment : segment + LOOKAHEAD],
+            ladder_bps=ladder_bps,
             nominal_bps=self._nominal_bps,
             overhead_s=overhead_s,
             sustainable_bps=sustainable_bps,

@@ -77,12 +77,16 @@ class CheckedScheduler(_Checked, Scheduler):
         wanted = f"a Plan whose requests are (segment, tile, quality), each below {limits}"
         if not isinstance(plan, Plan):
             raise self._plugin.wrong(wanted)
-        requests = self._indices(plan.requests, limits, wanted)
+        # After the qualities and the fallback come the key frames alone.
+        options = limits[2] + (1 + outlook.keys.still_mse.shape[2] if outlook.keys else 0)
+        requests = self._indices(plan.requests, (*limits[:2], options), wanted)
+        if (requests[:, 2] == limits[2]).any():
+            raise self._plugin.wrong(wanted)
         abandon = self._indices(plan.abandon, limits[:2], wanted)
         if not outlook.has_fallback:
             # Playback would wait for ever for a tile that is never asked for.
             is_missing = np.minimum(outlook.held[0], outlook.coming[0]) == limits[2]
-            is_missing[requests[requests[:, 0] == 0, 1]] = False
+            is_missing[requests[(requests[:, 0] == 0) & (requests[:, 2] < limits[2]), 1]] = False
             if is_missing.any():
                 raise self._plugin.wrong("every tile of a segment, as there is no fallback")
         if plan.wait_s is not None and not (

@@ -9,6 +9,7 @@ import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.abr.interface import Scheduler, decodable
+from tilecast.client.abr.investment import P, appraise_keys, usual_shares
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.jit import compiled
 from tilecast.solvers.deadlines import NOTHING, pack
@@ -70,7 +71,15 @@ class Expected(Scheduler):
         if is_decoder_bound:
             gain[2:] = 0  # these could not be decoded yet, and would be chosen from an old pose
             gain[~_decodable(outlook, seen, at_hand)] = 0
-        requests, abandon = _choose(gain, cost_s, keeping, at_hand, *loads)
+        if keys := outlook.keys:
+            usual = usual_shares(outlook.grid, outlook.view)
+            key_gain, key_cost_s = appraise_keys(
+                *(outlook.size_bytes, outlook.mse, *keys, at_hand, seen, usual, usual**SHARPNESS),
+                *(outlook.starts_s, outlook.edges_s, outlook.shares, outlook.rate_bps / 8, P),
+            )
+            gain, cost_s = _with_keys(gain, key_gain, 0.0), _with_keys(cost_s, key_cost_s, 1.0)
+        qualities = outlook.size_bytes.shape[2]
+        requests, abandon = _choose(gain, cost_s, keeping, at_hand, qualities, *loads)
         if is_decoder_bound and outlook.has_started:
             requests = _just_in_time(requests, outlook)
         return Plan(requests.tolist(), abandon.tolist())
@@ -86,7 +95,9 @@ def _just_in_time(requests: Ints, outlook: Outlook) -> Ints:
     """Only enough to keep the decoders busy, since a newer pose can't change their queue."""
     is_coming = outlook.coming[:2] < outlook.held[:2]
     work_s = outlook.queued_s[:2][-1] + outlook.decode_s[:2, :, 0][is_coming].sum()
-    costs_s = outlook.decode_s[tuple(requests.T)]
+    segments, tiles, qualities = requests.T
+    is_tile = qualities < outlook.decode_s.shape[2]
+    costs_s = outlook.decode_s[segments, tiles, qualities * is_tile] * is_tile
     before_s = (work_s + costs_s.cumsum() - costs_s) / outlook.decoder_count
     return requests[before_s < outlook.rtt_s + QUEUE_S]
 
@@ -152,11 +163,21 @@ def _appraise(
 
 
 @compiled()
+def _with_keys(of_tiles: Floats, of_keys: Floats, blank: float) -> Floats:
+    """Each tile's key frame becomes one more item, whose options are its levels."""
+    segments, tiles, qualities = of_tiles.shape
+    items = np.full((segments, 2 * tiles, qualities), blank)
+    items[:, :tiles], items[:, tiles:, : of_keys.shape[2]] = of_tiles, of_keys
+    return items
+
+
+@compiled()
 def _choose(
     gain: Floats,
     cost_s: Floats,
     keeping: Floats,
     at_hand: Bools,
+    qualities: int,
     starts_s: Floats,
     reserved_bytes: Floats,
     queued_s: Floats,
@@ -170,8 +191,14 @@ def _choose(
         room_s[segment] = max(
             starts_s[segment] + slack_s - taken_s, LATE_WINDOW_S * pace.has_fallback
         )
-    chosen, worth, price = pack(gain, cost_s, room_s, ~(at_hand | pace.may_skip))
-    return _in_order(chosen, worth), np.argwhere((keeping < PATIENCE * price) & pace.may_skip)
+    tiles, required = at_hand.shape[1], np.zeros(gain.shape[:2], np.bool_)
+    required[:, :tiles] = ~(at_hand | pace.may_skip)
+    chosen, worth, price = pack(gain, cost_s, room_s, required)
+    requests = _in_order(chosen, worth)
+    for request in requests:
+        if request[1] >= tiles:
+            request[1], request[2] = request[1] - tiles, request[2] + qualities + 1
+    return requests, np.argwhere((keeping < PATIENCE * price) & pace.may_skip)
 
 
 @compiled()

@@ -43,7 +43,7 @@ class Recorder:
         self.scorer, self.provenance, self.notes = scorer, provenance, notes
         self.started_s = time.perf_counter()
         self._wall_s, self._header_bytes = 0.0, network.header_bytes
-        # By region and quality. The last row is the fallback's.
+        # By region and quality. The last row is for the fallback and for stills.
         rows = [[each.qp for each in ladder] for ladder in index.ladders]
         self._qps = np.array([*rows, [None] * len(rows[0])])
         self._segments: list[SegmentResult] = []
@@ -56,7 +56,8 @@ class Recorder:
         """If the scorer has not loaded its table, the segment is logged unscored."""
         showing, decision = on_screen(played.shown, played.segment, self._index), played.decision
         seen = self.scorer.see(played, showing) if self.scorer else None
-        qps = self._qps[played.shown.regions, played.shown.qualities]
+        shown = played.shown
+        qps = self._qps[np.where(shown.numbers < 0, -1, shown.regions), shown.qualities]
         requests, length_s = played.requests, self._timeline.length_s(played.segment)
         all_bytes = media_bytes = abandoned = retries = lost = 0
         for each in requests:
@@ -68,6 +69,7 @@ class Recorder:
             )
             if each.media:
                 media_bytes += charged_bytes
+            if each.media or each.key is not None:
                 self._media_bytes += charged_bytes - (1 + each.retries) * self._header_bytes
         result = SegmentResult(
             segment=played.segment,
@@ -159,6 +161,7 @@ class Recorder:
             spread_db=self._mean("spread_db"),
             switches_db=round(np.abs(np.diff(segments_db)).sum(), 4) if is_scored else None,
             fallback_share=self._mean("fallback_share"),
+            still_share=self._mean("still_share"),
             media_bytes=self._media_bytes,
             requests=sum(row.requests for row in rows),
             abandoned=sum(row.abandoned for row in rows),

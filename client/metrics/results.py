@@ -35,7 +35,7 @@ class SegmentResult:
     abandoned: int
     retries: int
     lost: int
-    qps: tuple[int | None, ...]  # of each tile at the segment's end; None where the fallback showed
+    qps: tuple[int | None, ...]  # of each tile at the segment's end; None where no tile showed
 
 
 class Summary(Document):
@@ -63,6 +63,7 @@ class Summary(Document):
     spread_db: float | None = None
     switches_db: float | None = None
     fallback_share: float | None = None
+    still_share: float | None = None
     peak_decoding_load: float | None = None
     peak_picture_mb: float | None = None
     media_bytes: int | None = None

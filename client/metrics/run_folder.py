@@ -17,6 +17,7 @@ from tilecast.arrays import Floats
 from tilecast.client.metrics.results import SegmentResult, Summary
 from tilecast.client.player.player import Played
 from tilecast.dash.manifest import Manifest, Representation
+from tilecast.dash.mp4 import Coded
 from tilecast.dash.package import MANIFEST, RECIPE, Package
 from tilecast.dash.recipe import Recipe
 from tilecast.errors import InputError
@@ -39,7 +40,7 @@ class RunWriter:
     """Each segment reaches the disk as it ends, so a session that dies keeps its log."""
 
     def __init__(self, folder: Path, manifest: Manifest, recipe: Recipe | None) -> None:
-        self._folder, self._timeline = folder, manifest.timeline
+        self._folder, self._manifest, self._timeline = folder, manifest, manifest.timeline
         # Another tool's media can't be scored, and its paths are not to be trusted as names.
         self.keeps_media = recipe is not None
         self._summary_due_s = 0.0
@@ -69,12 +70,17 @@ class RunWriter:
         scores = [score if each else None for score, each in zip(scores, tracked, strict=True)]
         true, predicted = np.degrees([head.at(times_s), wrap(predicted_rad)]).round(5).mT.tolist()
         self._append(FRAMES, zip(frames, *true, scores, *predicted, tracked, strict=True))
-        shown = (
-            (frames[first], r.media.stream.id) for r, first in played.shown_requests() if r.media
-        )
-        self._append(SHOWN, ([played.segment, *each] for each in shown))
+        shown = zip(played.shown.numbers.tolist(), played.shown.from_frames.tolist(), strict=True)
+        self._append(SHOWN, ([played.segment, frames[f], self._id(played, n)] for n, f in shown))
         *values, qps = asdict(result).values()
         self._append(SEGMENTS, [[int(v) if isinstance(v, bool) else v for v in (*values, *qps)]])
+
+    def _id(self, played: Played, number: int) -> str:
+        shown = (
+            self._manifest.key_frames[-1 - number] if number < 0 else played.requests[number].media
+        )
+        assert shown
+        return shown.stream.id
 
     def refresh_summary(self, summary: Callable[[], Summary]) -> None:
         """In real time this writes after each segment. Virtual time is too fast for that."""
@@ -142,8 +148,7 @@ class Shown:
 
     stream: Representation
     from_frame: int
-    initialization: bytes
-    media: bytes
+    coded: Coded
 
 
 class StoredRun:
@@ -152,7 +157,7 @@ class StoredRun:
     def __init__(self, folder: Path, received: ZipFile) -> None:
         self._received = received
         self.package = Package.parse(received.read(MANIFEST), received.read(RECIPE), folder)
-        streams = {each.id: each for each in self.package.manifest}
+        streams = {s.id: s for s in (*self.package.manifest, *self.package.manifest.keys)}
         self.segments = {int(row["segment"]): row for row in _rows(folder / SEGMENTS)}
         self.frames = {int(row["frame"]): row for row in _rows(folder / FRAMES)}
         self.streams: dict[int, list[tuple[Representation, int]]] = {s: [] for s in self.segments}
@@ -173,10 +178,8 @@ class StoredRun:
     def shown(self, segment: int) -> list[Shown]:
         """In order: a later one covers an earlier one."""
         first, read = self.package.manifest.timeline.frames_of(segment)[0], self._received.read
-        return [
-            Shown(each, frame - first, read(each.initialization), read(each.segment_path(segment)))
-            for each, frame in self.streams[segment]
-        ]
+        streams = self.streams[segment]
+        return [Shown(each, frame - first, each.coded(segment, read)) for each, frame in streams]
 
 
 @contextmanager

@@ -28,6 +28,7 @@ class Seen:
     ws_psnr_db: float | None = None
     spread_db: float | None = None
     fallback_share: float | None = None
+    still_share: float | None = None
 
 
 def on_screen(shown: Shown, segment: int, index: SegmentIndex) -> Ints:
@@ -80,16 +81,19 @@ class Scorer:
         take = self._tables.__getitem__ if self._is_shared else self._tables.pop
         viewed, is_tracked = take(played.segment)
         shown, requests, layer_of = played.shown, played.requests, self._manifest.layer_of
-        media = requests[shown.numbers.item(-1)].media, requests[shown.numbers.item(0)].media
+        is_still = shown.numbers < 0
+        fetched = shown.numbers[~is_still]
+        media = requests[fetched.item(-1)].media, requests[fetched.item(0)].media
         assert media[0] and media[1]
         # All regions are of one kind, tiles or the whole picture, whose layers follow the QPs.
-        layers = shown.qualities + (layer_of[media[0].stream.id] - media[0].quality)
+        first_layer = layer_of[media[0].stream.id] - media[0].quality
+        layers = shown.qualities + np.where(is_still, len(self._manifest.layers), first_layer)
         layers[0] = layer_of[media[1].stream.id]
         frames_db, shares, means = viewed.quality_db(showing, layers, is_tracked)
-        seen_bytes = sum(
-            requests[each].charged_bytes for each in shown.numbers[shares > 0].tolist()
-        )
+        in_view = shown.numbers[(shares > 0) & ~is_still].tolist()
+        seen_bytes = sum(requests[each].charged_bytes for each in in_view)
         if not (frames := int(np.count_nonzero(is_tracked))):
             return Seen(frames_db, 0, seen_bytes)
         fallback_share = shares.item(0) / frames if shown.regions.item(0) < 0 else 0.0
-        return Seen(frames_db, frames, seen_bytes, *means, fallback_share)
+        still_share = float(shares @ is_still) / frames
+        return Seen(frames_db, frames, seen_bytes, *means, fallback_share, still_share)

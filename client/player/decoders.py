@@ -16,15 +16,21 @@ from tilecast.arrays import Floats, Ints
 from tilecast.client.headset import pool
 from tilecast.client.headset.costs import BYTES_PER_PIXEL, Headset
 from tilecast.client.player.index import Media, SegmentIndex
+from tilecast.client.player.key_frames import Stills
 
 
 class Shown(NamedTuple):
     """The streams of a segment that reached the screen. A later one covers an earlier one."""
 
-    numbers: Ints  # of their requests, among the segment's
+    numbers: Ints  # of their requests, among the segment's. For a still, -1 less its key frame's.
     regions: Ints  # negative for the fallback, which can only be the first
-    qualities: Ints
+    qualities: Ints  # for a still, its key frame's level
     from_frames: Ints  # within the segment
+
+    def with_stills(self, stills: Stills) -> "Shown":
+        """They cover the fallback, and tiles cover them."""
+        rows, added = np.array(self), np.array([-1 - stills.numbers, *stills[1:]])
+        return Shown(*np.concatenate([rows[:, :1], added, rows[:, 1:]], axis=1))
 
 
 class Decoding(NamedTuple):
@@ -54,11 +60,14 @@ class Decoders:
         self._jobs, self._job_count = np.zeros(0, pool.JOB), 0
         self._arrived = array("d")
 
-    def add(self, media: Media, number: int, size_bytes: int, now_s: float) -> None:
-        """`number` is what `shown` will call it."""
+    def add(
+        self, media: Media, number: int, size_bytes: int, now_s: float, key_bytes: int = 0
+    ) -> None:
+        """`number` is what `shown` will call it. A shared key frame is decoded again each time."""
         segment, region, quality, stream = media
         pixels, region = stream.pixels, pool.FALLBACK if region is None else region
-        work_s = self._headset.decode_s(self._timeline, self._frames[segment], pixels, size_bytes)
+        frames = self._frames[segment] + (key_bytes > 0)
+        work_s = self._headset.decode_s(self._timeline, frames, pixels, size_bytes + key_bytes)
         self._job_count += 1
         self._arrived.extend(
             (segment, region, quality, number, now_s, work_s, BYTES_PER_PIXEL * pixels)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tilecast.arrays import Floats, Ints
+from tilecast.client.player.key_index import KeyIndex
 from tilecast.dash.manifest import Ladder, Manifest, Representation, StreamSet
 from tilecast.dash.tables import Documents, Tables, declared_rates
 
@@ -32,6 +33,7 @@ class SegmentIndex:
     ladder_bps: Floats  # [segments, QPs]: all regions at each QP, and the fallback
     documents: Documents
     is_exact: bool  # False if the sizes are guessed from declared bitrates
+    keys: KeyIndex | None  # if the video has shared key frames
 
     @classmethod
     def read(
@@ -59,6 +61,11 @@ class SegmentIndex:
             total_bytes += fallback_bytes[:, None]
             missing_mse = fallback.mse.reshape(*missing_mse.shape, -1).mean(axis=-1)
         documents |= dict.fromkeys(each.initialization for each in streams if each.initialization)
+        keys = None
+        if manifest.keys:
+            # A player of the plain whole picture needs a key frame only if it loses a file.
+            key_rates = tables.keys(documents) if any(each.key for each in streams) else None
+            keys = KeyIndex.of(manifest, ladders, key_rates, header_bytes)
         mse = np.concatenate([rates.mse, missing_mse[..., None]], axis=-1)
         lengths_s = list(map(timeline.length_s, range(timeline.segments)))
         ladder_bps = 8 * total_bytes / np.array(lengths_s)[:, None]
@@ -68,7 +75,11 @@ class SegmentIndex:
             *(manifest, ladders, size_bytes, mse, fallback_bytes, base_bytes, ladder_bps),
             documents=documents,
             is_exact=tables.recipe is not None,
+            keys=keys,
         )
+
+    def tables(self, first: int, stop: int) -> tuple[Ints, Floats]:
+        return self.size_bytes[first:stop], self.mse[first:stop]
 
     def dependencies(self, media: Media) -> list[tuple[str, int]]:
         """The other files that this media needs to be decoded, each with its size."""

@@ -1,9 +1,10 @@
 """The player's one interface to an algorithm: it shows an `Outlook`, and gets a `Plan`.
 
 Qualities are numbered from the best, 0. The number after the last QP's stands for the fallback.
+The numbers after that stand for a tile's key frame alone, at each level.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +13,15 @@ from tilecast.network.connections import Totals
 from tilecast.predictors.cache import PredictionCache
 from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
+
+
+class KeyOutlook(NamedTuple):
+    """The shared key frames of an outlook's tiles. Each has several *levels*, and 0 is the finest."""
+
+    levels: Ints  # [QPs]: the level that each quality needs
+    missing_bytes: Ints  # [segments, tiles, levels]: 0 once it is requested, or if there is none
+    still_mse: Floats  # the same shape: of the key frame shown alone; infinite if there is none
+    until_s: Floats  # [segments, tiles]: when those key frames stop serving
 
 
 @dataclass(slots=True)
@@ -24,7 +34,7 @@ class Outlook:
 
     segment: int  # the first one's number in the package
     starts_s: Floats  # [segments + 1]: when each begins, and when the last one ends
-    size_bytes: Ints  # [segments, tiles, QPs], with headers
+    size_bytes: Ints  # [segments, tiles, QPs], with headers and any key frame not yet requested
     mse: Floats  # [segments, tiles, QPs + 1]
     held: Ints  # [segments, tiles]: the best quality that has arrived
     coming: Ints  # the same, for what is in flight
@@ -45,6 +55,8 @@ class Outlook:
     lateness: float  # a tile that starts to decode t into its segment shows from t times this
     grid: Tiling
     view: Viewport
+    keys: KeyOutlook | None  # if the video has shared key frames
+    _tables_of: Callable[[int, int], tuple[Ints, Floats]]  # `size_bytes` and `mse` of any segments
     _predictions: PredictionCache
     _step: int
     logged: dict[str, Any] = field(default_factory=dict)

@@ -104,10 +104,10 @@ class Planner:
             return True
         wait_s = self._ready_s - now_s
         if wait_s <= INSTANT_S and self._requests.open:
-            size_bytes, sizes = 0, self._requests.index.size_bytes
+            size_bytes = 0
             if self._queue:
                 offset, tile, quality = self._queue[0]
-                size_bytes = sizes.item(self._first + offset, tile, quality)
+                size_bytes = self._requests.size_bytes(self._first + offset, tile, quality)
             stands = self.is_final or not self._playback.has_started
             wait_s = self._pacer.pause_s(size_bytes, self._rate_bps, stands)
         if wait_s > INSTANT_S:
@@ -117,14 +117,23 @@ class Planner:
     def take(self, up_to: float = math.inf) -> Request | None:
         """The plan's next request, if it is for a segment up to that one, or the plan is final."""
         queue, requests, now_s = self._queue, self._requests, self._link.now_s
+        keys, qualities = requests.keys, requests.index.size_bytes.shape[2]
         while queue and now_s >= self._ready_s - INSTANT_S:
             offset, tile, quality = queue[0]
             segment = self._first + offset
-            is_gain = quality < requests.best.item(segment, tile)
-            is_gain = is_gain and (segment, tile, quality) not in requests.lost
+            key = None
+            if keys and quality > qualities:
+                key = keys.of_entry(segment, tile, quality)
+                is_gain = not keys.is_asked[key]
+            else:
+                quality = keys.usable(segment, tile, quality) if keys and keys.lost else quality
+                is_gain = quality < requests.best.item(segment, tile)
+                is_gain = is_gain and (segment, tile, quality) not in requests.lost
             if is_gain and segment > up_to and not self.is_final:
                 break
             queue.popleft()
+            if is_gain and key is not None:
+                return requests.for_key(key)
             if is_gain:
                 if segment not in self.decisions:
                     buffer_s = max(0.0, self._playback.until_s(segment, now_s))

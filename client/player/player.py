@@ -21,10 +21,14 @@ from tilecast.client.player.throughput import ThroughputEstimator
 from tilecast.dash.package import MANIFEST
 from tilecast.dash.tables import Documents
 from tilecast.dash.timeline import INSTANT_S
+from tilecast.errors import RunError
 from tilecast.network.connections import Connections
 from tilecast.predictors.cache import PredictionCache
 
 LEAST_STARTUP_SHARE = 0.25  # of a segment's length
+import os
+
+SU = [float(os.environ.get(k, v)) for k, v in dict(SUX=1, SUMAX=2, SUMIN=0.25).items()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +58,9 @@ class Played:
     decoding: Decoding
 
     def shown_requests(self) -> list[tuple[Request, int]]:
-        """Each with the frame of the segment from which it showed."""
-        requests = (self.requests[each] for each in self.shown.numbers.tolist())
-        return list(zip(requests, self.shown.from_frames.tolist(), strict=True))
+        """Each with the frame of the segment from which it showed. Stills are left out."""
+        pairs = zip(self.shown.numbers.tolist(), self.shown.from_frames.tolist(), strict=True)
+        return [(self.requests[number], frame) for number, frame in pairs if number >= 0]
 
 
 class Player:
@@ -78,10 +82,15 @@ class Player:
         self._decoders = Decoders(options.headset, index, first)
         pixels = np.array([[each.pixels for each in ladder] for ladder in index.ladders])
         frames = np.array([len(timeline.frames_of(each)) for each in range(timeline.segments)])
-        sizes = index.size_bytes - self._link.header_bytes
-        self.decode_s = options.headset.decode_s(timeline, frames[:, None, None], pixels, sizes)
+        sizes, frames = index.size_bytes - self._link.header_bytes, frames[:, None, None]
+        if keys := index.keys:
+            key_bytes = keys.size_bytes[keys.by_level.take(keys.levels, axis=2)]
+            sizes, frames = sizes + key_bytes, frames + (key_bytes > 0)
+        self.decode_s = options.headset.decode_s(timeline, frames, pixels, sizes)
         self.decode_s.flags.writeable = False
         self._requests = Requests(index, connections)
+        self._keys = self._requests.keys
+        self._tables = (self._keys or index).tables
         self._planner = Planner(self._requests, self.playback, predictions, options.decision_s)
         self._recovery = Recovery(index, self._requests)
         self._fallback = None
@@ -98,7 +107,7 @@ class Player:
             for group in ({MANIFEST: None}, options.documents)
         )
         self.wake_s = 0.0  # when to poll, if nothing arrives sooner
-        self._playing, self._only_sends_until_s = first, 0.0
+        self._requests.playing, self._only_sends_until_s = first, 0.0
         self.finished = False
 
     def receive(self) -> bool:
@@ -106,11 +115,8 @@ class Player:
         requests, ended = self._requests, self.connections.collect()
         for request in ended:
             requests.end(request)
-            if request.media and not request.is_abandoned:
-                self._buffer.add(request.media)
-                size_bytes = request.received_bytes - self._link.header_bytes
-                number = len(requests.ended[request.segment]) - 1
-                self._decoders.add(request.media, number, size_bytes, request.ended_s)
+            if not request.is_abandoned:
+                self._take_in(request)
         now_s, planner = self._link.now_s, self._planner
         if not ended and now_s < self.wake_s:
             return False  # to act now would let the driver's timing change what the player does
@@ -128,7 +134,7 @@ class Player:
         if self._documents and not self._load_documents():
             return
         self._extend_playback(now_s)
-        self._playing = playing = playback.segment_at(now_s)
+        self._requests.playing = playing = playback.segment_at(now_s)
         self._expire(now_s)
         if self._fallback and playback.has_started:
             self._fallback.update(playing, self.throughput.rate_bps)
@@ -163,7 +169,8 @@ class Player:
             return True
         request.is_lost, self.wake_s = True, self._link.now_s
         self._requests.abandon(request)
-        return self._recovery.replace(request, request.segment < self._first_uncovered())
+        lost = [request] if request.key is None else self._requests.lose_key(request.key)
+        return all(map(self._replace, lost))
 
     def buffer_s(self) -> float:
         """How long playback could go on if nothing more arrived."""
@@ -175,10 +182,15 @@ class Player:
         start_s, ended = self.playback.starts_s[segment], self._requests.ended[segment]
         step = self._predictions.step_at(self._starts_s[segment])
         undecided = Decision(0.0, self.throughput.rate_bps, 0.0, 0.0, start_s, step)
+        shown = self._decoders.shown(segment)
+        if self._keys and self._fallback and shown.regions.item(0) < 0:
+            is_bare = np.ones(len(self._index.ladders), bool)
+            is_bare[shown.regions[1:][shown.from_frames[1:] == 0]] = False
+            shown = shown.with_stills(self._keys.stills(segment, start_s, is_bare.nonzero()[0]))
         return Played(
             segment=segment,
             requests=ended,
-            shown=self._decoders.shown(segment),
+            shown=shown,
             decision=self._planner.decisions.get(segment, undecided),
             shown_s=start_s,
             stall_s=self.playback.stalls_s[segment],
@@ -191,6 +203,24 @@ class Player:
         while (segment := self.playback.awaited) <= min(up_to, self._first_uncovered() - 1):
             self._decoders.advance(math.inf, up_to=segment)
             self._start(segment, self._decoders.ready_s(segment))
+
+    def _take_in(self, arrived: Request) -> None:
+        keys, now_s = self._index.keys, arrived.ended_s
+        if keys and self._keys and arrived.key is not None:
+            timeline, pixels = self._index.manifest.timeline, keys.frames[arrived.key].stream.pixels
+            decode_s = self._options.headset.decode_s(timeline, 1, pixels, arrived.received_bytes)
+            self._keys.add(arrived.key, now_s + decode_s)
+        for request in self._requests.decodable(arrived):
+            if (media := request.media) and media.segment >= self._unreported:
+                self._buffer.add(media)
+                size_bytes = request.received_bytes - self._link.header_bytes
+                key_bytes = (
+                    keys.size_bytes.item(keys.number(media.stream, media.segment)) if keys else 0
+                )
+                self._decoders.add(media, request.place, size_bytes, now_s, key_bytes)
+
+    def _replace(self, lost: Request) -> bool:
+        return self._recovery.replace(lost, lost.segment < self._first_uncovered())
 
     def _first_uncovered(self) -> int:
         """The first segment that could not play with what has arrived."""
@@ -248,13 +278,16 @@ class Player:
             request = urgent.popleft() if urgent else fallback and fallback.take(only_urgent=True)
             if not request and planner.admits(now_s):
                 request = (
-                    planner.take(up_to=self._playing)
+                    planner.take(up_to=self._requests.playing)
                     or (fallback and fallback.take(only_urgent=False))
                     or planner.take()
                 )
             if not request:
                 return
-            self._requests.send(request)
+            if not self._requests.lacks_key(request):
+                self._requests.send(request)
+            elif not self._replace(request):
+                raise RunError(f"{request.path} can't be decoded, as its key frame never came")
 
     def _has_ended(self, segment: int, now_s: float) -> bool:
         """Whether it has played, and all its bytes are counted."""
@@ -276,11 +309,12 @@ class Player:
         reserved_bytes = np.full(stop - first, backlog_bytes)
         if self._fallback:
             self._fallback.reserve(reserved_bytes)
+        size_bytes, mse = self._tables(first, stop)
         return Outlook(
             segment=first,
             starts_s=self._starts_s[first : stop + 1] - position_s,
-            size_bytes=index.size_bytes[first:stop],
-            mse=index.mse[first:stop],
+            size_bytes=size_bytes,
+            mse=mse,
             held=self._buffer.held[first:stop].copy(),
             coming=coming,
             left_bytes=left_bytes,
@@ -300,15 +334,19 @@ class Player:
             lateness=options.capacity.lateness,
             grid=index.manifest.tiling,
             view=self._predictions.view,
+            keys=self._keys and self._keys.outlook(first, stop, position_s),
+            _tables_of=self._tables,
             _predictions=self._predictions,
             _step=step,
         )
 
     def _startup_s(self, first: int) -> float:
         """The time that the first segment is given: about that of all tiles at the lowest QP."""
-        sizes, segment_s = self._index.size_bytes[first, :, -1], self.playback.segment_s
+        sizes, segment_s = self._tables(first, first + 1)[0][0, :, -1], self.playback.segment_s
         rounds = math.ceil(len(sizes) / self.connections.limit)
         lowest_s = max(8 * sizes.sum() / self.throughput.rate_bps, rounds * self._link.rtt_s)
+        if self._keys:
+            return self._link.rtt_s + min(max(SU[0] * lowest_s, SU[2]), SU[1])
         return self._link.rtt_s + min(max(lowest_s, LEAST_STARTUP_SHARE * segment_s), segment_s)
 
 

@@ -28,6 +28,8 @@ class Recovery:
         if lost.is_substitute or qualities == 1:
             return manifest.spare is not None and self._cover(segment, manifest.spare)
         other = qualities - 1 - (quality == qualities - 1)
+        if keys := self._requests.keys:
+            other = keys.usable(segment, region, other)
         return self._substitute(self._requests.for_region(segment, region, other))
 
     def _is_covered(self, segment: int) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from tilecast.dash.mp4 import Coded
 from tilecast.dash.timeline import Timeline
 from tilecast.errors import InputError
 from tilecast.sphere.grid import Region
@@ -59,6 +60,12 @@ class Representation:
         after = bisect(key.spans, segment, key=attrgetter("start"))
         has_one = after and segment in key.spans[after - 1]
         return key.segment_path(key.spans[after - 1].start) if has_one else None
+
+    def coded(self, segment: int, read: Callable[[str], bytes]) -> Coded:
+        """All the files that one segment needs. For a stream of key frames, that is a still."""
+        key = read(path) if (path := self.key_path(segment)) else b""
+        media = b"" if self.spans else read(self.segment_path(segment))
+        return Coded(read(self.initialization), key, media)
 
 
 class KeyFrame(NamedTuple):

@@ -61,7 +61,8 @@ def _package(folder: PackageFolder) -> dict[str, Any]:
         "segments": timeline.segments,
         "maps": folder.maps() is not None,
         "tiles_bps": ladder_bps("tiles"),
-        "whole_bps": ladder_bps("whole"),
+        "whole_bps": ladder_bps("whole") if recipe.rungs else [],
+        "key_frames": len(folder.package.manifest.key_frames),
         **recipe.model_dump(mode="json"),
     }
 

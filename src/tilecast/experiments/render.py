@@ -132,7 +132,7 @@ def _side_by_side(films: Sequence[Iterator[Pictures]]) -> Iterator[av.VideoFrame
 
 def _write(frames: Iterator[av.VideoFrame], path: Path, container: str, run: StoredRun) -> None:
     sample, rate = run.shown(next(iter(run.angles_rad)))[0], run.package.recipe.frame_rate
-    colour = next(decode(sample.initialization, sample.media, *sample.stream.size))
+    colour = next(decode(sample.coded, run.package.recipe.timeline, *sample.stream.size))
     with path.open("wb") as file, av.open(file, "w", format=container) as output:
         stream = output.add_stream("libx264", rate, X264_OPTIONS)
         assert isinstance(stream, av.VideoStream)

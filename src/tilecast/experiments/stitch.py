@@ -17,7 +17,7 @@ def stitched(shown: Sequence[Shown], recipe: Recipe, frames: int) -> Pictures:
     screen = Pictures.blank(frames, *recipe.size)
     for each in (each for each in shown if each.from_frame < frames):
         region = each.stream.region
-        pictures = decode(each.initialization, each.media, region.width, region.height)
+        pictures = decode(each.coded, recipe.timeline, region.width, region.height)
         for number, picture in zip(range(frames), pictures, strict=False):
             if number >= each.from_frame:
                 screen.paste(number, region, picture)

@@ -183,4 +183,6 @@ def _packaging(package: Package, tiling: StreamSet) -> str:
     manifest = package.manifest
     is_whole = tiling == "whole" or len(manifest.tiles) == 1
     picture = "whole picture" if is_whole else f"{written_grid(package.recipe.grid)} tiles"
-    return f"{picture}, {manifest.timeline.segment_s:.3g} s segments, {package.recipe.codec}"
+    keys = ", shared key frames" * (tiling == "tiles" and bool(manifest.keys))
+    codec = package.recipe.codec + " at a CRF" * package.recipe.is_crf
+    return f"{picture}, {manifest.timeline.segment_s:.3g} s segments{keys}, {codec}"

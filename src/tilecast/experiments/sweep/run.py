@@ -3,7 +3,6 @@
 import uuid
 import warnings
 from collections.abc import Iterator, Mapping
-from functools import partial
 from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
@@ -13,9 +12,8 @@ from typing import Any
 import polars as pl
 from pydantic import PositiveInt
 
-from tilecast.client.player.index import SegmentIndex
 from tilecast.dash.package import PackageFolder
-from tilecast.dash.tables import tables_of
+from tilecast.dash.tables import Documents, tables_of
 from tilecast.experiments.qoe import Qoe
 from tilecast.experiments.sweep import worker
 from tilecast.experiments.sweep.experiment import Experiment
@@ -133,7 +131,10 @@ def _rows(grid: Grid, journal: Journal) -> Iterator[dict[str, Any]]:
 
 def _storage_bytes(package: str) -> dict[str, int]:
     folder = PackageFolder(Path(package))
-    read = partial(SegmentIndex.read, folder.package.manifest, tables_of(folder), header_bytes=0)
-    tiles, whole = read("tiles", with_fallback=True), read("whole", with_fallback=False)
-    sizes = {"tiles": tiles.size_bytes, "whole": whole.size_bytes, "fallback": tiles.fallback_bytes}
-    return {name: int(s.sum()) for name, s in sizes.items() if s is not None}
+    manifest, tables, fetched = folder.package.manifest, tables_of(folder), Documents()
+    tiles, keys = tables.rates("tiles", fetched), tables.keys(fetched)
+    return {
+        "tiles": int(tiles.size_bytes.sum() + (keys.size_bytes.sum() if keys else 0)),
+        "whole": int(tables.rates("whole", fetched).size_bytes.sum()) if manifest.whole else 0,
+        "fallback": int(tables.fallback(tiles, fetched).size_bytes.sum()),
+    }
