@@ -91,7 +91,7 @@ class Package(Presentation):
         """Read the file at `recipe.rates_path(stream_set)`."""
         ladders = self.manifest.ladders(stream_set)
         shape = (self.manifest.timeline.segments, len(ladders), len(ladders[0]))
-        return Rates.parse(data, shape, self.recipe.rates_path(stream_set))
+        return Rates.parse(data, self.recipe, shape, self.recipe.rates_path(stream_set))
 
 
 class PackageFiles(ABC):

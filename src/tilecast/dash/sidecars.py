@@ -23,6 +23,7 @@ _MSE_OF_CODE = np.append(0, _LEAST_MSE * np.exp(np.arange(255) * _MSE_STEP)).ast
 # A pattern matters only for blocks on the viewport's edge, so steps of 0.75 dB are enough.
 _PATTERN_STEPS_PER_OCTAVE = 4
 _LEAST_PATTERN = 2**-7
+_RATE_STEPS_PER_OCTAVE = 24  # of the MSE that policies see: 0.13 dB
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +33,12 @@ class Rates:
     size_bytes: Ints
     mse: Floats  # of luma, unweighted (HSMF-Net, Eq. 8)
 
-    def to_bytes(self) -> bytes:
-        # A player waits for this table. It compresses best with each stream's values side by side.
-        size_bytes, mse = self.size_bytes.astype("<u4", "F"), self.mse.astype("<f2", "F")
-        return _pack(size_bytes=size_bytes, mse=mse)
+    def to_bytes(self, recipe: Recipe) -> bytes:
+        return _pack_rates(self.size_bytes, self.mse, recipe)
 
     @classmethod
-    def parse(cls, data: bytes, shape: tuple[int, ...], origin: object) -> Self:
-        return cls(
-            _unpack(data, "size_bytes", shape, origin).astype(np.int64, "C"),
-            _unpack(data, "mse", shape, origin).astype(np.float64, "C"),
-        )
+    def parse(cls, data: bytes, recipe: Recipe, shape: tuple[int, ...], origin: object) -> Self:
+        return cls(*_unpack_rates(data, recipe, shape, shape, origin))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,16 +58,16 @@ class FallbackRates:
             mse.append(_tile_means(errors.block_mse[len(manifest.layers) - 1], recipe))
         return cls(np.array(sizes), np.array(mse))
 
-    def to_bytes(self) -> bytes:
-        return Rates(self.size_bytes, self.mse).to_bytes()
+    def to_bytes(self, recipe: Recipe) -> bytes:
+        return _pack_rates(self.size_bytes, self.mse, recipe)
 
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe) -> Self:
-        segments, origin = recipe.timeline.segments, recipe.rates_path("fallback")
-        return cls(
-            _unpack(data, "size_bytes", (segments,), origin).astype(np.int64),
-            _unpack(data, "mse", (segments, len(recipe.tiling)), origin).astype(np.float64, "C"),
+        shape, origin = (
+            (recipe.timeline.segments, len(recipe.tiling)),
+            recipe.rates_path("fallback"),
         )
+        return cls(*_unpack_rates(data, recipe, shape[:1], shape, origin))
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,17 +77,44 @@ class KeyRates:
     size_bytes: Ints  # [key frames]
     still_mse: Floats  # [segments, tiles, key levels]; 0 where the tile has no key frame
 
-    def to_bytes(self) -> bytes:
-        return Rates(self.size_bytes, self.still_mse).to_bytes()
+    def to_bytes(self, recipe: Recipe) -> bytes:
+        return _pack_rates(self.size_bytes, self.still_mse, recipe)
 
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe, key_frames: int) -> Self:
         shape = recipe.timeline.segments, len(recipe.tiling), len(recipe.key_levels)
-        origin = recipe.rates_path("keys")
-        return cls(
-            _unpack(data, "size_bytes", (key_frames,), origin).astype(np.int64),
-            _unpack(data, "mse", shape, origin).astype(np.float64, "C"),
-        )
+        return cls(*_unpack_rates(data, recipe, (key_frames,), shape, recipe.rates_path("keys")))
+
+
+def _pack_rates(size_bytes: Ints, mse: Floats, recipe: Recipe) -> bytes:
+    """A player waits for these tables, so values that are alike are put side by side."""
+    if recipe.format == 1:
+        return _pack(size_bytes=size_bytes.astype("<u4"), mse=mse.astype("<f2"))
+    codes = np.rint(np.log2(1 + mse / _LEAST_MSE) * _RATE_STEPS_PER_OCTAVE)
+    return _pack(
+        size_planes=size_bytes.astype("<u4", "C")[..., None].view(np.uint8).T.copy(),
+        mse_planes=np.diff(codes, axis=0, prepend=0)
+        .astype("<i2", "C")[..., None]
+        .view("u1")
+        .T.copy(),
+    )
+
+
+def _unpack_rates(
+    data: bytes, recipe: Recipe, sizes: tuple[int, ...], errors: tuple[int, ...], origin: object
+) -> tuple[Ints, Floats]:
+    """`sizes` and `errors` are the two arrays' shapes."""
+    if recipe.format == 1:
+        size_bytes = _unpack(data, "size_bytes", sizes, origin)
+        return size_bytes.astype(np.int64), _unpack(data, "mse", errors, origin).astype(np.float64)
+
+    def joined(name: str, shape: tuple[int, ...], kind: str) -> Ints:
+        planes = _unpack(data, name, (np.dtype(kind).itemsize, *shape[::-1]), origin)
+        return planes.T.astype(np.uint8, "C").view(kind)[..., 0].astype(np.int64)
+
+    codes = joined("mse_planes", errors, "<i2").cumsum(axis=0)
+    mse = _LEAST_MSE * (np.exp2(codes.clip(0, 1024) / _RATE_STEPS_PER_OCTAVE) - 1)
+    return joined("size_planes", sizes, "<u4"), mse
 
 
 def _tile_means(block_mse: Floats, recipe: Recipe) -> Floats:

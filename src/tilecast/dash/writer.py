@@ -124,14 +124,16 @@ class PackageWriter:
                 [column[each.id] for each in ladder] for ladder in planned.ladders(stream_set)
             ]
             rates = Rates(sizes[:, columns], mse[:, columns])
-            publish(self._folder / self._recipe.rates_path(stream_set), rates.to_bytes())
+            publish(
+                self._folder / self._recipe.rates_path(stream_set), rates.to_bytes(self._recipe)
+            )
         fallback = FallbackRates.gather(self._recipe, planned, self._read)
-        publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes())
+        publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes(self._recipe))
 
         keyed = _with_spans(planned, key_starts)
         if key_bytes := {key.path: self._size(key.path) for key in keyed.key_frames}:
             table = KeyRates(np.array([*key_bytes.values()]), np.array(still_mse))
-            publish(self._folder / self._recipe.rates_path("keys"), table.to_bytes())
+            publish(self._folder / self._recipe.rates_path("keys"), table.to_bytes(self._recipe))
 
         def measured(each: Representation) -> Representation:
             files = [key_bytes[each.segment_path(span.start)] for span in each.spans]
@@ -155,7 +157,7 @@ class PackageWriter:
                 ladders = planned.ladders(stream_set)
                 streams = [each.id for ladder in ladders for each in ladder]
                 shape = recipe.timeline.segments, len(ladders), len(ladders[0])
-                table = Rates.parse(self._read(path), shape, self._folder / path).size_bytes
+                table = Rates.parse(self._read(path), recipe, shape, self._folder / path).size_bytes
                 sizes |= dict(zip(streams, table.reshape(len(table), -1).T, strict=True))
         if self._size(path := recipe.rates_path("fallback")):
             sizes[planned.fallback.id] = FallbackRates.parse(self._read(path), recipe).size_bytes
