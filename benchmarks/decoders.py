@@ -34,10 +34,13 @@ def session_streams(package, head, link, policy, segments):
 
 
 def demuxed(shown):
-    with av.open(BytesIO(shown.initialization + shown.media), format="mp4") as container:
+    initialization, key, media = shown.coded
+    if key:
+        raise SystemExit("give packages that were made with --keys segment")
+    with av.open(BytesIO(initialization + media), format="mp4") as container:
         track = container.streams.video[0]
         header = track.codec_context.name, track.codec_context.extradata
-        return shown.stream, header, [p for p in container.demux(track) if p.size], len(shown.media)
+        return shown.stream, header, [p for p in container.demux(track) if p.size], len(media)
 
 
 def decode(job):

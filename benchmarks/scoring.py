@@ -22,7 +22,7 @@ def ffmpeg_command(folder, source):
         for segment in run.segments:
             for tile, each in enumerate(run.shown(segment)):
                 with (folder / f"{tile}.mp4").open("ab") as file:
-                    file.write(each.initialization * (file.tell() == 0) + each.media)
+                    file.write(each.coded.initialization * (file.tell() == 0) + each.coded.media)
         poses_deg = np.degrees(np.concatenate(list(run.angles_rad.values())))
     lines = [
         f"{max(0, float((frame - 0.5) / recipe.frame_rate)):.4f} v360@NAME yaw {yaw:.3f}, "
@@ -68,7 +68,7 @@ def timed(command, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("package", type=Path)
+    parser.add_argument("package", type=Path, help="made with --keys segment, for FFmpeg")
     parser.add_argument("source", type=Path)
     parser.add_argument("head", help="a trace that covers the package from its start")
     parser.add_argument("link")

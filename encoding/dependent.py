@@ -10,6 +10,8 @@ import os
 from collections.abc import Sequence
 from itertools import chain
 
+from av.video.frame import PictureType
+
 from tilecast.dash import mp4
 from tilecast.dash.manifest import Representation
 from tilecast.dash.mp4 import Coded
@@ -27,7 +29,10 @@ LONG_SPAN_S = 16
 COARSER_PER_HALVING = 1.5  # of a span that is shorter than that
 
 # A picture that has a shared key frame is mostly still, and suits long runs of cheap B frames.
-STILL_SCENE = {"bframes": 7, "pbratio": 1.7}
+LONG_RUNS = {"bframes": 7}
+CHEAP_B_FRAMES = {"pbratio": 1.7}
+MOVING_RUN = 4  # frames, as x265's presets have it where they don't adapt to motion
+ADAPTIVE_PRESETS = ("medium", "slow", "slower")
 
 
 def key_qps(qps: Sequence[int], codec: Codec) -> tuple[int, ...]:
@@ -64,10 +69,30 @@ def encode_dependent(
     )
 
 
+def encode_independent(
+    pictures: Pictures, stream: Representation, recipe: Recipe, colour: Colour, segment: int
+) -> Coded:
+    """A segment of the same stream that shares no key frame, because too much in it moves.
+
+    The parameter sets state the longest run of B frames, so that setting must stay the same.
+    """
+    frames = list(pictures)
+    if recipe.codec == "hevc" and recipe.preset not in ADAPTIVE_PRESETS:
+        for frame in frames[MOVING_RUN::MOVING_RUN]:
+            frame.pict_type = PictureType.P
+    return encode(
+        frames, stream, recipe, colour, segment, {} if recipe.codec == "av1" else LONG_RUNS
+    )
+
+
 def _parameters(codec: Codec, qp: int, key_qp: int) -> dict[str, object]:
     if codec == "av1":
         return {"enable-tf": 0}  # the temporal filter would blend later frames into the key frame
-    parameters: dict[str, object] = {**STILL_SCENE, "ipratio": 2 ** ((qp - key_qp) / 6)}
+    parameters: dict[str, object] = {
+        **LONG_RUNS,
+        **CHEAP_B_FRAMES,
+        "ipratio": 2 ** ((qp - key_qp) / 6),
+    }
     if codec == "hevc":  # x265 counts a zone's frames from 1, in the order of decoding
         parameters["zones"] = f"2,2,q={max(qp - FIRST_FINER, 1)}"
     return parameters

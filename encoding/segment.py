@@ -6,7 +6,7 @@ from tilecast.dash.mp4 import Coded
 from tilecast.dash.recipe import Recipe
 from tilecast.dash.writer import EncodedSegment
 from tilecast.encoding import codec
-from tilecast.encoding.dependent import encode_dependent
+from tilecast.encoding.dependent import encode_dependent, encode_independent
 from tilecast.encoding.keys import KeyPicture, Task
 from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.probe import Video
@@ -34,18 +34,20 @@ def encode_segment(video: Video, recipe: Recipe, task: Task) -> EncodedSegment:
         original: Pictures, stream: Representation, key: KeyPicture | None
     ) -> tuple[Coded, Pixels]:
         """Also returns the luma that is shown in the stream's region."""
-        pictures, kind = original.scaled(*stream.size), (stream.region, stream.size, stream.qp)
+        pictures, colour = original.scaled(*stream.size), video.colour
+        if not stream.key:
+            if (kind := (stream.region, stream.size, stream.qp)) not in plain:
+                plain[kind] = codec.encode(pictures, stream, recipe, colour, segment)
+            return plain[kind], codec.decode_luma(plain[kind], timeline, original.luma.shape)
         if key:
-            coded = encode_dependent(pictures, key, stream, recipe, video.colour, segment)
+            coded = encode_dependent(pictures, key, stream, recipe, colour, segment)
         else:
-            coded = plain.get(kind) or codec.encode(pictures, stream, recipe, video.colour, segment)
-            plain[kind] = coded
-        if stream.key:  # the streams that other players can play keep every frame
-            decoded = codec.decode_luma(coded, timeline, pictures.luma.shape)
-            coded = thinned(coded, pictures.luma, decoded, stream.qp, recipe, segment)
-            if pictures is original:
-                return coded, decoded
-        return coded, codec.decode_luma(coded, timeline, original.luma.shape)
+            coded = encode_independent(pictures, stream, recipe, colour, segment)
+        shown = codec.decode_luma(coded, timeline, pictures.luma.shape)
+        coded = thinned(coded, pictures.luma, shown, stream.qp, recipe, segment)
+        if pictures is not original:
+            shown = codec.decode_luma(coded, timeline, original.luma.shape)
+        return coded, shown
 
     for place, ladder in enumerate(
         filter(None, [*manifest.tiles, [manifest.fallback], manifest.whole])

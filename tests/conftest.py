@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import tilecast
-from helpers import ROOT, real, unpacked, write_head
+from helpers import ROOT, real, unpacked, write_head, write_video
 from tilecast.cli.main import main
 from tilecast.encoding.scene import write_scene
 
@@ -46,6 +46,30 @@ def small_package(scene, tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages") / "small"
     settings = {"size": "256x128", "grid": "2x4", "qps": "22,32,42", "duration_s": 3, "jobs": 1}
     return tilecast.prepare(scene, folder, **settings)
+
+
+@pytest.fixture(scope="session")
+def still_video(tmp_path_factory):
+    """8 s from a still camera, in 2×4 tiles of 64 pixels, at 12 frames a second.
+
+    A square moves in tile 2. The lower row is cut to another picture at 4 s. Tile 0 is new noise in
+    every frame, and the others have only a little.
+    """
+    rng = np.random.default_rng(0)
+    textures = np.kron(rng.uniform(60, 190, (2, 32, 64)), np.ones((4, 4)))
+    luma = textures[0] + rng.normal(0, 1, (96, 128, 256))
+    luma[48:, 64:] += (textures[1] - textures[0])[64:]
+    luma[:, :64, :64] = np.kron(rng.uniform(100, 150, (96, 4, 4)), np.ones((16, 16)))
+    for frame, picture in enumerate(luma):
+        picture[24:40, 128 + frame // 2 : 144 + frame // 2] = 225
+    return write_video(tmp_path_factory.mktemp("still") / "still.mp4", luma.round(), rate="12")
+
+
+@pytest.fixture(scope="session")
+def keyed_package(still_video, tmp_path_factory):
+    """That video with shared key frames, at three QPs. Don't change it."""
+    folder = tmp_path_factory.mktemp("packages") / "keyed"
+    return tilecast.prepare(still_video, folder, grid="2x4", qps="22,32,42", jobs=1)
 
 
 @pytest.fixture(scope="session")

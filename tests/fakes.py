@@ -35,6 +35,7 @@ def segment_index(segments=6, has_fallback=False, base=None):
         fallback_bytes=np.full(segments, FALLBACK_BYTES) if has_fallback else None,
         ladder_bps=8.0 * size_bytes.sum(axis=1),
         documents={},
+        keys=None,
         dependencies=lambda media: [(base, 100)] if base else [],
     )
 

@@ -36,6 +36,8 @@ class CmcdReporter:
         return {name: text for name, text in zip(cmcd.HEADERS, texts, strict=True) if text}
 
     def _object(self, request: Request) -> dict[str, cmcd.Value]:
+        if request.key is not None:
+            return {"ot": "v"}
         if request.media is None:
             kind = "i" if request.path in self._initializations else "o"
             return {"ot": "m" if request.path == MANIFEST else kind}

@@ -35,7 +35,9 @@ def run(video: str, package: str, dry_run: bool, as_json: bool, **settings: Any)
         f"{readable(str(folder))}: {recipe.timeline.duration_s:.1f} s from {recipe.start_s:g} s "
         f"of a {recipe.stereo} {recipe.projection} video{_reading(recipe)}, at "
         f"{recipe.size[0]}x{recipe.size[1]} in {written_grid(recipe.grid)} tiles and "
-        f"{len(recipe.qps)} QPs"
+        f"{len(recipe.qps)} {'CRFs' if recipe.is_crf else 'QPs'}"
+        + ", with shared key frames"
+        * (recipe.keys == "shared")
     )
     if recipe.bounds != WHOLE_SPHERE:
         left, top, right, bottom = recipe.bounds

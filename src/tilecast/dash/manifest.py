@@ -104,7 +104,10 @@ class Manifest:
 
     def ladders(self, stream_set: StreamSet) -> tuple[Ladder, ...]:
         if stream_set == "whole" and not self.whole:
-            raise InputError("the manifest has no stream of the whole picture, for this policy")
+            raise InputError(
+                "the manifest has no stream of the whole picture, for this policy. "
+                "A package has none if it was prepared with --whole off."
+            )
         return self.tiles if stream_set == "tiles" else (self.whole,)
 
     @cached_property

@@ -173,6 +173,9 @@ class Recipe(Document):
 
         def keyed(dependent: Representation, name: str, key_qp: int) -> Representation:
             media = f"{self.media}/$RepresentationID$-{NUMBER}.m4s"
+            # Their longer runs of B frames give them other parameter sets than a plain stream's.
+            own = dependent.initialization.replace("init-", "init-keyed-")
+            dependent = replace(dependent, initialization=own)
             key = replace(dependent, id=f"{name}-k{key_qp}", qp=key_qp, media=media)
             return replace(dependent, key=key)
 

@@ -7,7 +7,6 @@ The encoder's own initialisation segments are kept unchanged, under their own na
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from tilecast.dash import mp4
 from tilecast.dash.levels import AT_FITTING_LEVEL
@@ -17,8 +16,7 @@ from tilecast.dash.manifest import Manifest, Representation
 def signalled_path(manifest: Manifest, stream: Representation) -> str:
     """A tile and a whole picture of the same size get different files, as only one is a sphere."""
     kind = "whole" if stream.region == manifest.tiling.picture else "tile"
-    name = f"init-{kind}-{stream.size[0]}x{stream.size[1]}.mp4"
-    return str(PurePosixPath(stream.initialization).with_name(name))
+    return stream.initialization.replace("init-", f"init-{kind}-")
 
 
 def signalled(

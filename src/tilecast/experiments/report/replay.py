@@ -127,7 +127,7 @@ def _scene(run: StoredRun, summary: Summary) -> Scene:
         regions=tiling.regions,
         step_s=timeline.seconds(stride),
         captions=list(map(caption, (frame for _, frame in steps), _column(rows, "ws_psnr_db"))),
-        legend="Each tile's QP; dark tiles show the fallback.",
+        legend="Each tile's QP. A still is a key frame alone, and dark tiles show the fallback.",
         tracks=[Track(name="", changes=list(_changes(run, steps)))],
         fov_deg=summary.fov_deg,
         outlines=outlines,
@@ -136,18 +136,21 @@ def _scene(run: StoredRun, summary: Summary) -> Scene:
 
 
 def _changes(run: StoredRun, steps: list[tuple[int, int]]) -> Iterator[Tiles]:
-    manifest, qps = run.package.manifest, run.package.recipe.qps
-    shades = dict(zip(qps, np.linspace(1, 0, len(qps)).round(2).tolist(), strict=True))
-    before: list[int] = []
+    manifest, recipe = run.package.manifest, run.package.recipe
+    qps = sorted({*recipe.qps, *(qp for *_, qp in recipe.rungs)})
+    steps_down = np.linspace(1, 0, len(qps)).round(2).tolist()
+    shades = dict(zip(map(str, qps), steps_down, strict=True)) | {"still": 0.0}
+    before: list[str] = []
     for step, (segment, frame) in enumerate(steps):
-        on_screen = np.full(len(manifest.tiling), -1)
+        on_screen = np.full(len(manifest.tiling), "", object)
         for stream, from_frame in run.streams[segment]:
             if from_frame <= frame:
-                qp = -1 if stream.id == manifest.fallback.id else stream.qp
-                on_screen[manifest.tiling.within(stream.region)] = qp
+                label = "still" if stream.spans else str(stream.qp)
+                on_screen[manifest.tiling.within(stream.region)] = label * (
+                    stream is not manifest.fallback
+                )
         if (now := on_screen.tolist()) != before:
-            labels = [str(qp) if qp >= 0 else "" for qp in now]
-            yield Tiles(step=step, labels=labels, shades=list(map(shades.get, before := now)))
+            yield Tiles(step=step, labels=now, shades=list(map(shades.get, before := now)))
 
 
 def _pictures(run: StoredRun, steps: list[tuple[int, int]]) -> Iterator[Picture]:

@@ -1,0 +1,132 @@
+"""Playing a package whose tiles share key frames."""
+
+import csv
+import gzip
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+from aiohttp import web
+
+import tilecast
+from clock import on_test_clock
+from faulty import serving
+from helpers import write_head
+from tilecast import Plan
+from tilecast.client.drivers import remote
+from tilecast.dash.package import PackageFolder
+
+SESSION = {"head": "synthetic", "predictor": "static"}
+POLICIES = {"expected": {}, "ilp": {"solver": "fast"}, "viewport": {}, "two-tier": {}, "flare": {}}
+
+
+def shown(run):
+    with (run / "shown.csv").open() as file:
+        return [(int(row["segment"]), row["stream"]) for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_each_policy_pays_once_for_each_key_frame_and_the_table_matches_the_pixels(
+    keyed_package, still_video, tmp_path, policy
+):
+    session = SESSION | POLICIES[policy] | {"policy": policy, "bandwidth": "150k", "protocol": "h2"}
+    run = tilecast.stream(keyed_package, out=tmp_path, **session)
+    with ZipFile(tmp_path / "received.zip") as received:
+        media = [each for each in received.infolist() if each.filename.endswith(".m4s")]
+    names = [each.filename for each in media]
+    assert len(names) == len(set(names))
+    assert any("-k" in name for name in names)
+    assert run.summary.media_bytes >= sum(each.file_size for each in media)
+    pixels = tilecast.score(tmp_path, still_video, jobs=1)
+    gaps_db = np.subtract(pixels.segments, [row.ws_psnr_db for row in run.segments])
+    assert np.abs(gaps_db).max() < 0.2  # its blocks are few and large, so less exact than usual
+
+
+def test_a_policy_is_shown_a_key_frames_bytes_until_it_has_asked_for_it(keyed_package):
+    sizes = []
+
+    class Best:
+        def choose(self, situation):
+            sizes.append(situation.size_bytes[5, 0])
+            return np.zeros(8, int)
+
+    run = tilecast.stream(keyed_package, bandwidth="5M", policy=Best(), **SESSION)
+    folder, header_bytes = PackageFolder(keyed_package), run.summary.header_bytes
+    files = [folder.package.manifest.tiles[5][0].coded(each, folder.read) for each in range(8)]
+    expected = [len(each.media) + header_bytes for each in files]
+    for segment in (0, 4):
+        expected[segment] += len(files[segment].key) + header_bytes
+    assert sizes == expected
+
+
+def test_a_key_frame_alone_shows_as_a_still(keyed_package, still_video, tmp_path):
+    class Stills:
+        def plan(self, outlook):
+            segments, tiles, qualities = outlook.size_bytes.shape
+            return Plan(
+                [(s, tile, qualities + 1) for s in range(segments) for tile in range(tiles)]
+            )
+
+    head = write_head(tmp_path / "head.csv", np.arange(90) / 10, 135)
+    session = {"head": head, "predictor": "static", "bandwidth": "2M", "fov_deg": (80, 80)}
+    run = tilecast.stream(keyed_package, policy=Stills(), out=tmp_path / "run", **session)
+    assert run.summary.still_share > 0.99
+    assert {qp for row in run.segments for qp in row.qps} == {None}
+    assert tilecast.score(tmp_path / "run", still_video, jobs=1).ws_psnr_db > 43
+    assert run.summary.ws_psnr_db > 43
+    assert tilecast.render(tmp_path / "run", out=tmp_path / "run.mp4", width=64).stat().st_size
+
+
+def test_expected_fetches_key_frames_behind_the_viewer_only_on_an_idle_link(
+    keyed_package, tmp_path
+):
+    head = write_head(tmp_path / "head.csv", np.arange(90) / 10, 45)
+
+    def finest_behind(link):
+        tilecast.stream(
+            keyed_package, head=head, predictor="static", bandwidth=link, out=tmp_path / link
+        )
+        key = PackageFolder(keyed_package).package.manifest.tiles[4][0].key
+        with ZipFile(tmp_path / link / "received.zip") as received:
+            return key.segment_path(4) in received.namelist()
+
+    assert [finest_behind(link) for link in ("25k", "3M")] == [False, True]
+
+
+@on_test_clock
+@pytest.mark.parametrize("protocol", ["http1", "h2"])
+async def test_http_matches_virtual_time(keyed_package, protocol):
+    async def gzipping(request, *_):
+        if request.path.endswith(".mpd"):
+            body = gzip.compress((keyed_package / "manifest.mpd").read_bytes(), 6)
+            return web.Response(body=body, headers={"Content-Encoding": "gzip"})
+        return None
+
+    session = SESSION | {"bandwidth": "200k", "protocol": protocol}
+    virtual = tilecast.stream(keyed_package, **session).summary
+    async with serving(keyed_package, gzipping, protocol) as url:
+        real = (await tilecast.stream_async(url, **session)).summary
+    assert real.ws_psnr_db == pytest.approx(virtual.ws_psnr_db, abs=0.05)
+    assert real.bytes == pytest.approx(virtual.bytes, rel=0.01)
+
+
+@on_test_clock
+@pytest.mark.parametrize("policy", ["expected", "ilp"])
+@pytest.mark.parametrize("lost", ["finest", "t6-k", "fallback-k"])
+async def test_a_lost_key_frame_is_survived(keyed_package, tmp_path, monkeypatch, policy, lost):
+    monkeypatch.setattr(remote, "PATIENCE_S", 10)
+    ladder = PackageFolder(keyed_package).package.manifest.tiles[6]
+    part = ladder[0].key.id if lost == "finest" else lost
+
+    async def fault(request, *_):
+        return web.Response(status=404) if part in request.path else None
+
+    session = SESSION | POLICIES[policy] | {"policy": policy, "bandwidth": "5M", "out": tmp_path}
+    async with serving(keyed_package, fault) as url:
+        summary = (await tilecast.stream_async(url, **session)).summary
+    streams = {name for _, name in shown(tmp_path)}
+    assert summary.complete
+    assert summary.lost or (policy, lost) == ("ilp", "fallback-k")
+    assert ("t6-q22" in streams) == (lost == "fallback-k")
+    assert ("t6-q32" in streams) or lost != "finest"
+    assert "fallback" not in streams or lost != "fallback-k"
