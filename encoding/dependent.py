@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Sequence
 from itertools import chain
+from statistics import fmean
 
 from av.video.frame import PictureType
 
@@ -36,12 +37,16 @@ ADAPTIVE_PRESETS = ("medium", "slow", "slower")
 
 
 def key_qps(qps: Sequence[int], codec: Codec) -> tuple[int, ...]:
-    """The QP of each quality's key frames. Qualities are grouped from the worst."""
+    """The QP of each quality's key frames. `qps` are in order, from the best."""
     if codec == "av1":  # SVT-AV1 derives the key frame's quantiser from the stream's
         return tuple(qps)
     if os.environ.get("KEY_QPS"):
         return tuple(map(int, os.environ["KEY_QPS"].split(",")))
-    return tuple(max(qp - KEY_FINER, 1) for qp in qps)
+    found: list[int] = []
+    while rest := qps[len(found) :]:
+        group = [qp for qp in rest if qp <= rest[0] + SHARED_WITHIN]
+        found += [max(math.ceil(fmean(group)) - KEY_FINER, 1)] * len(group)
+    return tuple(found)
 
 
 def encode_dependent(
