@@ -16,7 +16,7 @@ from tilecast.encoding.segment import encode_segment, memory_bytes
 from tilecast.encoding.settings import PrepareSettings
 from tilecast.workers import default_jobs
 
-DOCUMENTS = 5  # the MPD, package.json, the preview, and the tables of the tiles and the fallback
+DOCUMENTS = 3  # the MPD, package.json and the preview
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
     share = timeline.frames / len(timeline.frames_of(sample.segment))
     initializations = {each.initialization for each in planned}
     key_bytes = [len(data) for path, data in sample.shared.items() if path not in initializations]
-    optional = [chosen.maps or chosen.saliency, recipe.rungs, key_frames]  # each has a table
+    tables = 2 + bool(recipe.rungs) + bool(key_frames)  # the tiles and the fallback always have one
     return Cost(
         segments=timeline.segments,
         jobs=jobs,
@@ -65,6 +65,7 @@ def estimate(video: str | PathLike[str], **settings: Any) -> Cost:
         + len(initializations)
         + len({signalled_path(planned, each) for each in planned})
         + DOCUMENTS
-        + sum(map(bool, optional)),
+        + tables * (1 + recipe.has_packed_tables)
+        + bool(chosen.maps or chosen.saliency),
         memory_bytes=jobs * memory_bytes(recipe),
     )

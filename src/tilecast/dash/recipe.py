@@ -20,6 +20,7 @@ Projection = Literal["erp", "eac", "cubemap"]
 Stereo = Literal["mono", "tb", "sbs", "bt", "rl"]  # the last two have the left eye second
 Codec = Literal["hevc", "h264", "av1"]
 Keys = Literal["shared", "segment"]
+Table = Literal[StreamSet, "fallback", "keys"]
 MAX_SIDE = 16384
 _Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
 Pair = tuple[_Side, _Side]
@@ -160,8 +161,15 @@ class Recipe(Document):
     def errors_path(self, segment: int) -> str:
         return f"{self.segment_folder(segment)}/errors.npz"
 
-    def rates_path(self, streams: StreamSet | Literal["fallback", "keys"]) -> str:
-        return f"{self.media}/{streams}.npz"
+    @property
+    def has_packed_tables(self) -> bool:
+        """With shared key frames, rates are so low that plain tables would delay the start."""
+        return self.keys == "shared"
+
+    def rates_path(self, table: Table, is_packed: bool | None = None) -> str:
+        """By default, of the form that a player reads."""
+        is_packed = self.has_packed_tables if is_packed is None else is_packed
+        return f"{self.media}/{table}{'-packed' * is_packed}.npz"
 
     def planned(self) -> Manifest:
         """The package's streams before encoding, so with no codecs, bandwidths or spans."""

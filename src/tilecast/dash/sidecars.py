@@ -33,8 +33,8 @@ class Rates:
     size_bytes: Ints
     mse: Floats  # of luma, unweighted (HSMF-Net, Eq. 8)
 
-    def to_bytes(self, recipe: Recipe) -> bytes:
-        return _pack_rates(self.size_bytes, self.mse, recipe)
+    def to_bytes(self, is_packed: bool) -> bytes:
+        return _pack_rates(self.size_bytes, self.mse, is_packed)
 
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe, shape: tuple[int, ...], origin: object) -> Self:
@@ -58,8 +58,8 @@ class FallbackRates:
             mse.append(_tile_means(errors.block_mse[len(manifest.layers) - 1], recipe))
         return cls(np.array(sizes), np.array(mse))
 
-    def to_bytes(self, recipe: Recipe) -> bytes:
-        return _pack_rates(self.size_bytes, self.mse, recipe)
+    def to_bytes(self, is_packed: bool) -> bytes:
+        return _pack_rates(self.size_bytes, self.mse, is_packed)
 
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe) -> Self:
@@ -77,8 +77,8 @@ class KeyRates:
     size_bytes: Ints  # [key frames]
     still_mse: Floats  # [segments, tiles, key levels]; 0 where the tile has no key frame
 
-    def to_bytes(self, recipe: Recipe) -> bytes:
-        return _pack_rates(self.size_bytes, self.still_mse, recipe)
+    def to_bytes(self, is_packed: bool) -> bytes:
+        return _pack_rates(self.size_bytes, self.still_mse, is_packed)
 
     @classmethod
     def parse(cls, data: bytes, recipe: Recipe, key_frames: int) -> Self:
@@ -86,9 +86,9 @@ class KeyRates:
         return cls(*_unpack_rates(data, recipe, (key_frames,), shape, recipe.rates_path("keys")))
 
 
-def _pack_rates(size_bytes: Ints, mse: Floats, recipe: Recipe) -> bytes:
-    """A player waits for these tables, so values that are alike are put side by side."""
-    if recipe.format == 1:
+def _pack_rates(size_bytes: Ints, mse: Floats, is_packed: bool) -> bytes:
+    """A packed table has similar bytes side by side, so that it compresses to about half."""
+    if not is_packed:
         return _pack(size_bytes=size_bytes.astype("<u4"), mse=mse.astype("<f2"))
     codes = np.rint(np.log2(1 + mse / _LEAST_MSE) * _RATE_STEPS_PER_OCTAVE)
     return _pack(
@@ -104,7 +104,7 @@ def _unpack_rates(
     data: bytes, recipe: Recipe, sizes: tuple[int, ...], errors: tuple[int, ...], origin: object
 ) -> tuple[Ints, Floats]:
     """`sizes` and `errors` are the two arrays' shapes."""
-    if recipe.format == 1:
+    if not recipe.has_packed_tables:
         size_bytes = _unpack(data, "size_bytes", sizes, origin)
         return size_bytes.astype(np.int64), _unpack(data, "mse", errors, origin).astype(np.float64)
 

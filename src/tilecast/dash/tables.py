@@ -61,7 +61,7 @@ class _Measured(Tables):
         documents[path := self.recipe.rates_path("fallback")] = None
         if (data := self._files.optional(path)) is None:
             gathered = FallbackRates.gather(self.recipe, self._package.manifest, self._files.read)
-            data = documents[path] = gathered.to_bytes(self.recipe)
+            data = documents[path] = gathered.to_bytes(self.recipe.has_packed_tables)
         return FallbackRates.parse(data, self.recipe)
 
     def keys(self, documents: Documents) -> KeyRates | None:

@@ -20,7 +20,7 @@ from tilecast.dash.package import (
     PackageFolder,
     is_package,
 )
-from tilecast.dash.recipe import Recipe
+from tilecast.dash.recipe import Recipe, Table
 from tilecast.dash.sidecars import Errors, FallbackRates, KeyRates, Maps, Rates
 from tilecast.dash.signalling import signalled
 from tilecast.errors import InputError, RunError
@@ -70,8 +70,9 @@ class PackageWriter:
             manifest = PackageFolder(self._folder).package.manifest
         except InputError:
             return False
-        tables = [self._recipe.rates_path(each) for each in (*self._stream_sets, "fallback")]
-        tables += [self._recipe.rates_path("keys")] if manifest.keys else []
+        names: list[Table] = [*self._stream_sets, "fallback"]
+        names += ["keys"] if manifest.keys else []
+        tables = [self._recipe.rates_path(name, form) for name in names for form in (False, None)]
         return all(map(self._size, {*tables, *(each.initialization for each in manifest)}))
 
     def add_preview(self, picture: bytes) -> None:
@@ -124,16 +125,14 @@ class PackageWriter:
                 [column[each.id] for each in ladder] for ladder in planned.ladders(stream_set)
             ]
             rates = Rates(sizes[:, columns], mse[:, columns])
-            publish(
-                self._folder / self._recipe.rates_path(stream_set), rates.to_bytes(self._recipe)
-            )
+            self._add_table(stream_set, rates)
         fallback = FallbackRates.gather(self._recipe, planned, self._read)
-        publish(self._folder / self._recipe.rates_path("fallback"), fallback.to_bytes(self._recipe))
+        self._add_table("fallback", fallback)
 
         keyed = _with_spans(planned, key_starts)
         if key_bytes := {key.path: self._size(key.path) for key in keyed.key_frames}:
             table = KeyRates(np.array([*key_bytes.values()]), np.array(still_mse))
-            publish(self._folder / self._recipe.rates_path("keys"), table.to_bytes(self._recipe))
+            self._add_table("keys", table)
 
         def measured(each: Representation) -> Representation:
             files = [key_bytes[each.segment_path(span.start)] for span in each.spans]
@@ -147,6 +146,13 @@ class PackageWriter:
         for name, data in initializations.items():
             publish(self._folder / name, data)
         publish(self._folder / MANIFEST, write_mpd(manifest))
+
+    def _add_table(self, name: Table, table: Rates | FallbackRates | KeyRates) -> None:
+        """The plain form is always there, for people who read it with NumPy."""
+        for is_packed in {False, self._recipe.has_packed_tables}:
+            publish(
+                self._folder / self._recipe.rates_path(name, is_packed), table.to_bytes(is_packed)
+            )
 
     def _recorded_sizes(self) -> dict[str, Ints]:
         """Each stream's size in each segment, from any tables that an earlier run wrote."""
