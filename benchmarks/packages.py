@@ -1,88 +1,120 @@
-"""Prepare the packages that the streaming benchmarks play. It resumes, and takes about an hour."""
+"""Prepare the packages that the streaming benchmarks play. It resumes, and takes about two hours."""
 
 import argparse
+import subprocess
 from contextlib import ExitStack
-from functools import partial
+from fnmatch import fnmatch
 from pathlib import Path
+from unittest.mock import patch
+
+import imageio_ffmpeg
 
 import tilecast
-from tilecast.dash.package import PackageFolder, is_package
-from tilecast.dash.sidecars import Errors
-from tilecast.dash.writer import EncodedSegment, writing_package
-from tilecast.encoding import codec
-from tilecast.encoding.probe import probe
-from tilecast.encoding.scene import write_scene
-from tilecast.encoding.source import read_segment
-from tilecast.quality.error_table import ErrorMeter
-from tilecast.workers import in_parallel
 
-RHINO = {"projection": "eac", "size": "2560x1280", "start_s": 15, "duration_s": 70}
-EXCERPT = RHINO | {"start_s": 35, "duration_s": 20}
-LAYOUTS = [("4x8", 1), ("3x6", 1), ("6x12", 1), ("4x8", 0.5), ("4x8", 2), ("4x8", 4)]
-FALLBACKS = [(16, 37), (8, 32), (8, 37), (8, 42), (4, 32), (4, 42), (2, 42)]  # width divisor, QP
+RHINO = {
+    "video": "rhino",
+    "projection": "eac",
+    "size": "2560x1280",
+    "start_s": 15,
+    "duration_s": 70,
+}
+GARAGE = {"video": "garage", "start_s": 10}
+TILES = {"whole": "off"}
+WHOLE = {"grid": "1x1", "segment_s": 4}
+PAPER = {"keys": "segment", "encoder_params": "psy-rd=2"}  # x265 as it comes
+
+# The best settings that were found for the whole picture: see "baseline" in streaming.py.
+FINE_KEYS = {"qps": "22", "encoder_params": "ipratio=2.6:pbratio=2.2:bframes=9"}
+RHINO_LADDER = "2560x1280:22,2560x1280:26,2560x1280:30,1920x960:32,1920x960:36,1280x640:36"
+LOOKAHEAD = {"encoder_params": "rc-lookahead=60:bframes=7"}
+GARAGE_LADDER = ",".join([*(f"3840x1920:{crf}" for crf in (22, 26, 30, 34, 38)), "1920x960:38"])
+
+RHINO_TRIAL = RHINO | WHOLE | {"start_s": 35, "duration_s": 16}
+GARAGE_TRIAL = GARAGE | WHOLE | {"start_s": 0, "duration_s": 10}
+B_FRAMES = "pbratio=2.2:bframes=9"
+EXCERPT = RHINO | TILES | {"start_s": 35, "duration_s": 12, "qps": "22,27,32,37,42"}
+
+PACKAGES = {
+    "rhino-shared": RHINO | TILES,
+    "rhino-whole-4s": RHINO | WHOLE | FINE_KEYS | {"whole": RHINO_LADDER},
+    "rhino-whole-10s": RHINO
+    | WHOLE
+    | {"segment_s": 10, "qps": "23", "encoder_params": f"ipratio=3.2:{B_FRAMES}"}
+    | {"whole": "2560x1280:23,2560x1280:29,1920x960:33,1920x960:39"},
+    "garage-shared": GARAGE | TILES,
+    "garage-whole-4s": GARAGE | WHOLE | LOOKAHEAD | {"crf": "22", "whole": GARAGE_LADDER},
+    "garage-whole-10s": GARAGE | WHOLE | LOOKAHEAD | {"segment_s": 10, "crf": "22,27,32,37"},
+    "rhino": RHINO | PAPER | {"maps": True},
+    **{
+        f"{video}-{keys}": TILES | {"video": video, "keys": keys}
+        for video in ("walk", "drive", "cuts")
+        for keys in ("shared", "segment")
+    },
+    "trial-rhino-qp": RHINO_TRIAL | {"qps": "22,28,34,40"},
+    "trial-rhino-crf": RHINO_TRIAL
+    | {"crf": "22,28,34,40", "encoder_params": "rc-lookahead=60:bframes=9"},
+    "trial-rhino-keys-7": RHINO_TRIAL
+    | {"qps": "23,29,35,41", "encoder_params": f"ipratio=2.2:{B_FRAMES}"},
+    "trial-rhino-keys-10": RHINO_TRIAL
+    | {"qps": "24,30,36,42", "encoder_params": f"ipratio=3.2:{B_FRAMES}"},
+    "trial-rhino-keys-7-sizes": RHINO_TRIAL
+    | {"qps": "23", "encoder_params": f"ipratio=2.2:{B_FRAMES}"}
+    | {"whole": "2560x1280:23,2560x1280:29,1920x960:33,1280x640:35"},
+    "trial-garage-crf": GARAGE_TRIAL | LOOKAHEAD | {"crf": "22,27,32,37"},
+    "trial-garage-keys-8": GARAGE_TRIAL
+    | {"qps": "23,28,33,39", "encoder_params": "ipratio=2.5:pbratio=1.7:bframes=7"},
+    "excerpt": EXCERPT,
+    "excerpt-segment-keys": EXCERPT | {"keys": "segment"},
+    "excerpt-caps": EXCERPT | {"grid": "1,8,8,1"},
+    "excerpt-half-seconds": EXCERPT | {"segment_s": 0.5},
+}
+# The same excerpt, each with one idea taken out of the encoder.
+ABLATIONS = {
+    "excerpt-no-median": {"keys.MEDIAN_OF": 1},
+    "excerpt-plain-key-qp": {"dependent.KEY_FINER": 6},  # which the short span turns into 3
+    "excerpt-every-frame": {"thinning._is_disposable": lambda *_: False},
+    "excerpt-short-runs": {
+        "dependent.LONG_RUNS": {},
+        "dependent.CHEAP_B_FRAMES": {},
+        "dependent.FIRST_FINER": 0,
+    },
+}
 
 
-def with_fallback(video, base, recipes, segment):
-    """Each recipe's segment. All but the fallback is copied from the base package."""
-    folder = PackageFolder(base)
-    old, source = folder.package, read_segment(video, recipes[0], segment)
-    results = []
-    for recipe in recipes:
-        manifest, table = recipe.planned(), folder.read(old.recipe.errors_path(segment))
-        stream, meter = manifest.fallback, ErrorMeter(recipe, manifest, segment)
-        meter.errors = Errors.parse(table, old.recipe, old.manifest, segment)
-        pictures = source.scaled(*stream.size)
-        init, media = codec.encode(pictures, stream.qp, recipe, video.colour, segment)
-        meter.measure(stream, source.luma, codec.decode_luma(init, media, source.luma.shape))
-        files = {stream.segment_path(segment): media}
-        files[recipe.errors_path(segment)] = meter.errors.to_bytes()
-        inits = {stream.initialization: init}
-        for new, same in list(zip(manifest, old.recipe.planned(), strict=True))[:-1]:
-            files[new.segment_path(segment)] = folder.read(same.segment_path(segment))
-            inits[new.initialization] = folder.read(same.initialization)
-        results.append(EncodedSegment(segment, files, inits))
-    return results
-
-
-def prepare_fallbacks(video, base):
-    recipe, recipes = PackageFolder(base).package.recipe, {}
-    for divisor, qp in FALLBACKS:
-        change = {
-            "fallback_size": tuple(side // divisor for side in recipe.size),
-            "fallback_qp": qp,
-        }
-        if not is_package(folder := base.with_name(f"fallback-{divisor}-{qp}")):
-            recipes[folder] = recipe.model_copy(update=change).named()
-    work = partial(with_fallback, probe(video), base, list(recipes.values()))
-    with ExitStack() as stack:
-        writers = [stack.enter_context(writing_package(*each, False)) for each in recipes.items()]
-        segments = range(recipe.timeline.segments if recipes else 0)
-        for results in stack.enter_context(in_parallel(work, segments, 2)):
-            for writer, encoded in zip(writers, results, strict=True):
-                writer.add(encoded)
-        for writer in writers:
-            writer.finish()
+def write_cuts(rhino, garage, path):
+    """Five shots from the two still cameras, cut between the segments' edges."""
+    shots = [(0, 20, 3.4), (1, 12, 4.3), (0, 60, 2.1), (1, 24, 3.7), (0, 40, 2.5)]
+    inputs = [w for n, at, s in shots for w in ("-ss", at, "-t", s, "-i", (rhino, garage)[n])]
+    to_erp = "v360=eac:e:w=1280:h=640", "scale=1280:640"
+    graph = "".join(f"[{i}]{to_erp[n]},setsar=1[s{i}];" for i, (n, *_) in enumerate(shots))
+    graph += "".join(f"[s{i}]" for i in range(len(shots))) + f"concat={len(shots)}"
+    output = "-lavfi", graph, "-preset", "veryfast", "-crf", "12", "-g", "30", path
+    command = imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *inputs, *output
+    subprocess.run(list(map(str, command)), check=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rhino", type=Path, help="Rhino's EAC video")
-    parser.add_argument("theta", type=Path, help="the hand-held walk")
     parser.add_argument("garage", type=Path, help="the racing car's garage")
+    parser.add_argument("walk", type=Path, help="the hand-held walk")
+    parser.add_argument("drive", type=Path, help="the drive under overpasses")
     parser.add_argument("out", type=Path)
+    parser.add_argument("--only", nargs="+", default=["*"], help="names or patterns")
+    parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    rhino, out = arguments.rhino, arguments.out
-    tilecast.prepare(rhino, out / "rhino", maps=True, **RHINO)
-    prepare_fallbacks(rhino, out / "rhino")
-    tilecast.prepare(rhino, out / "rhino-4s", grid="1x1", segment_s=4, **RHINO)
-    tilecast.prepare(arguments.garage, out / "garage", start_s=10, duration_s=15)
-    tilecast.prepare(arguments.theta, out / "theta", maps=True)
-    if not is_package(out / "moving"):
-        write_scene(out / "moving.mp4", height=640, duration_s=30)
-        tilecast.prepare(out / "moving.mp4", out / "moving", maps=True)
-    for grid, segment_s in LAYOUTS:
-        folder = out / f"{grid}-{segment_s}s"
-        tilecast.prepare(rhino, folder, grid=grid, segment_s=segment_s, **EXCERPT)
+    videos = vars(arguments) | {"cuts": arguments.out / "cuts.mp4"}
+    packages = PACKAGES | dict.fromkeys(ABLATIONS, EXCERPT)
+    for name in (name for pattern in arguments.only for name in packages if fnmatch(name, pattern)):
+        settings = packages[name] | {"jobs": 1 if name in ABLATIONS else arguments.jobs}
+        video = videos[settings.pop("video")]
+        if video == videos["cuts"] and not video.exists():
+            arguments.out.mkdir(parents=True, exist_ok=True)
+            write_cuts(arguments.rhino, arguments.garage, video)
+        with ExitStack() as stack:
+            for target, value in ABLATIONS.get(name, {}).items():
+                stack.enter_context(patch(f"tilecast.encoding.{target}", value))
+            print(tilecast.prepare(video, arguments.out / name, **settings), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ stored as the segment.
 """
 
 import math
-import os
 from collections.abc import Sequence
 from itertools import chain
 from statistics import fmean
@@ -26,8 +25,9 @@ from tilecast.encoding.probe import Colour
 KEY_FINER = 11  # a key frame that lasts long is this much finer than its segments
 SHARED_WITHIN = 5  # qualities this close share a key frame, so a player can switch between them
 FIRST_FINER = 3  # the first P frame brings the key picture up to date for the whole segment
-LONG_SPAN_S = 16
+LONG_SPAN_S = 48
 COARSER_PER_HALVING = 1.5  # of a span that is shorter than that
+MOST_COARSER = 6
 
 # A picture that has a shared key frame is mostly still, and suits long runs of cheap B frames.
 LONG_RUNS = {"bframes": 7}
@@ -40,8 +40,6 @@ def key_qps(qps: Sequence[int], codec: Codec) -> tuple[int, ...]:
     """The QP of each quality's key frames. `qps` are in order, from the best."""
     if codec == "av1":  # SVT-AV1 derives the key frame's quantiser from the stream's
         return tuple(qps)
-    if os.environ.get("KEY_QPS"):
-        return tuple(map(int, os.environ["KEY_QPS"].split(",")))
     found: list[int] = []
     while rest := qps[len(found) :]:
         group = [qp for qp in rest if qp <= rest[0] + SHARED_WITHIN]
@@ -60,7 +58,7 @@ def encode_dependent(
     assert stream.key
     timeline, ticks = recipe.timeline, recipe.timeline.frame_ticks
     halvings = math.log2(LONG_SPAN_S / (len(key.span) * timeline.segment_s))
-    key_qp = stream.key.qp + round(COARSER_PER_HALVING * min(max(halvings, 0), 3))
+    key_qp = stream.key.qp + round(min(COARSER_PER_HALVING * max(halvings, 0), MOST_COARSER))
     parameters = _parameters(recipe.codec, stream.qp, key_qp)
     coded = encode(chain(key.picture, pictures), stream, recipe, colour, segment, parameters)
     first, *rest = mp4.samples_of(coded.media)

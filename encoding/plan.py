@@ -34,6 +34,8 @@ BLOCKS = (16, 32)
 CELLS = (128, 256)
 MIN_BLOCK_SIDE = 16
 MIN_CELL_SIDE = 2
+# Stills take over much of the fallback's work, and its own shared key frame keeps its detail.
+FALLBACK_QPS = {"shared": 45, "segment": 37}
 
 
 def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
@@ -84,7 +86,7 @@ def plan(video: Video, name: str, settings: PrepareSettings) -> Recipe:
         cells_per_block=_subdivision(CELLS, MIN_CELL_SIDE, block_shape, (height, width)),
         qps=tuple(qps),
         fallback_size=fallback_size,
-        fallback_qp=settings.fallback_qp,
+        fallback_qp=FALLBACK_QPS[keys] if settings.fallback_qp is None else settings.fallback_qp,
         preset=settings.preset,
         encoder=f"{ENCODERS[settings.codec].library} in PyAV {av.__version__}",
         codec=settings.codec,

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tilecast.dash.writer import as_stored, writing_package
+from tilecast.dash.writer import writing_package
 from tilecast.encoding.keys import tasks
 from tilecast.encoding.plan import plan
 from tilecast.encoding.preview import preview
@@ -32,7 +32,10 @@ def prepare(
     with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
         if not chosen.overwrite and chosen.keys != "shared":
-            recipe = as_stored(folder, recipe)
+            # A package of format 1 is finished, mended or given maps as it was made.
+            older = plan(source, Path(video).name, chosen.model_copy(update={"keys": "segment"}))
+            older = older.model_copy(update={"format": 1, "tune": ""}).named()
+            recipe = older if (folder / older.media).is_dir() else recipe
         mapper = None
         if chosen.maps or chosen.saliency:
             from tilecast.encoding.maps import Mapper  # only maps need OpenCV

@@ -51,8 +51,8 @@ class PrepareSettings(Settings):
     """the encoder's own parameters, like ipratio=2:bframes=7"""
     fallback_size: Size | None = None
     """width x height of the fallback stream (default: a quarter of each side)"""
-    fallback_qp: Qp = 37
-    """the QP of the fallback stream"""
+    fallback_qp: Qp | None = None
+    """the QP of the fallback stream (default: 45, or 37 with --keys segment)"""
     maps: bool = False
     """also compute saliency and motion maps, for hsmf; they can be added to a finished package"""
     saliency: Path | None = None
@@ -105,7 +105,7 @@ class PrepareSettings(Settings):
         # H.264 at QP 0 is lossless, in a profile that browsers don't play.
         least, most = {"hevc": (0, 51), "h264": (1, 51), "av1": (1, 63)}[self.codec]
         qps = *(self.crf or self.qps), self.fallback_qp, *(qp for *_, qp in self.whole or ())
-        if not all(least <= qp <= most for qp in qps):
+        if not all(least <= qp <= most for qp in qps if qp is not None):
             options = f"{'--crf' if self.crf else '--qps'}{', --whole' * bool(self.whole)}"
             raise ValueError(
                 f"{options} and --fallback-qp run from {least} to {most} for {self.codec}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.abr.interface import Scheduler, decodable
-from tilecast.client.abr.investment import P, appraise_keys, usual_shares
+from tilecast.client.abr.investment import key_gains, usual_shares
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.jit import compiled
 from tilecast.solvers.deadlines import NOTHING, pack
@@ -25,6 +25,8 @@ MARGIN_S = 0.3  # with no fallback, a late tile is a stall
 LATE_WINDOW_S = 0.25  # how much of the link a segment that is already playing may claim
 SPARE_DECODING = 1.25  # with less than this many times all tiles, the decoders limit the plan
 QUEUE_S = 0.15  # the work that is kept waiting for such decoders
+TILES_SHARE = 0.8  # of the link, in the long run; the fallback and key frames take the rest
+THRIFT = 0.5  # a request that is worth less than this share of a byte's usual price is not made
 PATIENCE = 0.5  # a transfer is abandoned when its rest is worth this share of the alternative
 
 
@@ -50,7 +52,7 @@ def _pace(values: Floats) -> _Pace:
 
 class Expected(Scheduler):
     def __init__(self, lead_s: float = 0.0) -> None:
-        self._lead_s = lead_s
+        self._lead_s, self._price = lead_s, 0.0
         self.horizon_s = HORIZON_S + lead_s
 
     def plan(self, outlook: Outlook) -> Plan:
@@ -71,15 +73,25 @@ class Expected(Scheduler):
         if is_decoder_bound:
             gain[2:] = 0  # these could not be decoded yet, and would be chosen from an old pose
             gain[~_decodable(outlook, seen, at_hand)] = 0
-        if keys := outlook.keys:
-            usual = usual_shares(outlook.grid, outlook.view)
-            key_gain, key_cost_s = appraise_keys(
-                *(outlook.size_bytes, outlook.mse, *keys, at_hand, seen, usual, usual**SHARPNESS),
-                *(outlook.starts_s, outlook.edges_s, outlook.shares, outlook.rate_bps / 8, P),
+        keys, (segments, _, qualities) = outlook.keys, outlook.size_bytes.shape
+        own_bytes = outlook.size_bytes
+        if keys:
+            own_bytes = own_bytes - keys.missing_bytes.take(keys.levels, axis=2)
+        row = min(1, segments - 1)
+        length_s = outlook.starts_s.item(row + 1) - outlook.starts_s.item(row)
+        if row or not outlook.has_started:
+            room_bytes = TILES_SHARE * length_s * outlook.rate_bps / 8
+            self._price = _usual_price(seen[row], outlook.mse[row], own_bytes[row], room_bytes)
+        if keys:
+            key_gain = key_gains(
+                *(own_bytes, outlook.mse, *keys, at_hand, usual_shares(outlook.grid, outlook.view)),
+                *(outlook.starts_s, outlook.edges_s, outlook.shares),
+                *(SHARPNESS, self._price / length_s),
             )
+            key_cost_s = keys.missing_bytes * (8 / outlook.rate_bps)
             gain, cost_s = _with_keys(gain, key_gain, 0.0), _with_keys(cost_s, key_cost_s, 1.0)
-        qualities = outlook.size_bytes.shape[2]
-        requests, abandon = _choose(gain, cost_s, keeping, at_hand, qualities, *loads)
+        least = THRIFT * self._price * outlook.rate_bps / 8
+        requests, abandon = _choose(gain, cost_s, keeping, at_hand, qualities, least, *loads)
         if is_decoder_bound and outlook.has_started:
             requests = _just_in_time(requests, outlook)
         return Plan(requests.tolist(), abandon.tolist())
@@ -163,6 +175,16 @@ def _appraise(
 
 
 @compiled()
+def _usual_price(seen: Floats, mse: Floats, size_bytes: Ints, room_bytes: float) -> float:
+    """The distortion that one more byte would remove, if a segment had this room to itself."""
+    gain, cost = np.empty((1, *size_bytes.shape)), np.empty((1, *size_bytes.shape))
+    for tile, quality in np.ndindex(size_bytes.shape):
+        gain[0, tile, quality] = seen[tile] * (mse[tile, -1] - mse[tile, quality])
+        cost[0, tile, quality] = size_bytes[tile, quality]
+    return pack(gain, cost, np.full(1, room_bytes), np.zeros((1, len(seen)), np.bool_), 0.0)[2]
+
+
+@compiled()
 def _with_keys(of_tiles: Floats, of_keys: Floats, blank: float) -> Floats:
     """Each tile's key frame becomes one more item, whose options are its levels."""
     segments, tiles, qualities = of_tiles.shape
@@ -178,6 +200,7 @@ def _choose(
     keeping: Floats,
     at_hand: Bools,
     qualities: int,
+    least: float,
     starts_s: Floats,
     reserved_bytes: Floats,
     queued_s: Floats,
@@ -193,7 +216,7 @@ def _choose(
         )
     tiles, required = at_hand.shape[1], np.zeros(gain.shape[:2], np.bool_)
     required[:, :tiles] = ~(at_hand | pace.may_skip)
-    chosen, worth, price = pack(gain, cost_s, room_s, required)
+    chosen, worth, price = pack(gain, cost_s, room_s, required, least)
     requests = _in_order(chosen, worth)
     for request in requests:
         if request[1] >= tiles:

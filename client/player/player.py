@@ -28,7 +28,7 @@ from tilecast.predictors.cache import PredictionCache
 LEAST_STARTUP_SHARE = 0.25  # of a segment's length
 import os
 
-SU = [float(os.environ.get(k, v)) for k, v in dict(SUX=1, SUMAX=2, SUMIN=0.25).items()]
+SU = [float(os.environ.get(k, v)) for k, v in dict(SUX=2.5, SUMAX=2, SUMIN=0.25).items()]
 
 
 @dataclass(frozen=True, slots=True)

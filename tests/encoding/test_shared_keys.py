@@ -101,7 +101,7 @@ def test_other_players_get_the_whole_picture_and_pass_over_what_they_cannot_deco
     plain = mpd.xpath("//d:AdaptationSet[not(d:EssentialProperty)]/*/@id", namespaces=PREFIXES)
     assert plain == [f"{name}-q{qp}" for name in ("whole", "t0") for qp in (22, 32, 42)]
     needed = set(mpd.xpath("//@dependencyId"))
-    assert "fallback-k29" in needed <= set(mpd.xpath("//d:Representation/@id", namespaces=PREFIXES))
+    assert "fallback-k34" in needed <= set(mpd.xpath("//d:Representation/@id", namespaces=PREFIXES))
     manifest = PackageFolder(keyed_package).package.manifest
     for stream in (manifest.whole[0], manifest.tiles[0][0]):
         assert [round(f.time * 12) for f in decoded(keyed_package, stream, [5])] == [*range(60, 72)]

@@ -49,7 +49,7 @@ FORMAT_1_ENCODING = {
     "tune": "",
     "encoder_params": "",
 }
-FALLBACK_KEY_FINER = 8  # QP steps
+FALLBACK_KEY_FINER = 11  # QP steps
 
 
 def tiles_in_rows(grid: TileCounts) -> list[int]:

@@ -210,12 +210,6 @@ def _with_spans(planned: Manifest, key_starts: Mapping[int, Ints]) -> Manifest:
     return planned.with_each(placed)
 
 
-def as_stored(folder: Path, recipe: Recipe) -> Recipe:
-    """A package of format 1 is finished, mended or given maps with the defaults that made it."""
-    older = recipe.model_copy(update={"format": 1, "keys": "segment", "key_qps": (), "tune": ""})
-    return older.named() if (folder / older.named().media).is_dir() else recipe
-
-
 @contextmanager
 def writing_package(folder: Path, recipe: Recipe, overwrite: bool) -> Iterator[PackageWriter]:
     """Start a package or resume it. Only `overwrite` replaces one made in another way."""

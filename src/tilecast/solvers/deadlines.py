@@ -11,11 +11,14 @@ NOTHING = -1
 
 
 @compiled()
-def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Ints, Floats, float]:
+def pack(
+    gain: Floats, cost: Floats, room: Floats, required: Bools, least: float
+) -> tuple[Ints, Floats, float]:
     """Choose at most one option of each item, for the highest total gain.
 
     The cost of everything that is due by a deadline must fit in that deadline's `room`. A required
-    item gets at least its last option, even if that does not fit.
+    item gets at least its last option, even if that does not fit. No other step is taken unless it
+    adds more than the `least` gain per cost.
 
     Upgrades along each item's convex hull are taken in order of gain per cost. Each deadline
     includes the earlier ones, so this is optimal except for the last upgrade at each deadline.
@@ -42,6 +45,8 @@ def pack(gain: Floats, cost: Floats, room: Floats, required: Bools) -> tuple[Int
     price, worth = 0.0, np.zeros((deadlines, items))
     while steps:
         negative_slope, place, to = heappop(steps)
+        if -negative_slope <= least:
+            break
         due, item = divmod(place, items)
         at = chosen[due, item]
         more = cost[due, item, to] - (0.0 if at == NOTHING else cost[due, item, at])
