@@ -9,7 +9,7 @@ import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
 from tilecast.client.abr.interface import Scheduler, decodable
-from tilecast.client.abr.investment import key_gains, usual_shares
+from tilecast.client.abr.investment import appraise_keys
 from tilecast.client.player.outlook import Outlook, Plan
 from tilecast.jit import compiled
 from tilecast.solvers.deadlines import NOTHING, pack
@@ -73,28 +73,31 @@ class Expected(Scheduler):
         if is_decoder_bound:
             gain[2:] = 0  # these could not be decoded yet, and would be chosen from an old pose
             gain[~_decodable(outlook, seen, at_hand)] = 0
-        keys, (segments, _, qualities) = outlook.keys, outlook.size_bytes.shape
-        own_bytes = outlook.size_bytes
-        if keys:
-            own_bytes = own_bytes - keys.missing_bytes.take(keys.levels, axis=2)
-        row = min(1, segments - 1)
-        length_s = outlook.starts_s.item(row + 1) - outlook.starts_s.item(row)
-        if row or not outlook.has_started:
-            room_bytes = TILES_SHARE * length_s * outlook.rate_bps / 8
-            self._price = _usual_price(seen[row], outlook.mse[row], own_bytes[row], room_bytes)
-        if keys:
-            key_gain = key_gains(
-                *(own_bytes, outlook.mse, *keys, at_hand, usual_shares(outlook.grid, outlook.view)),
-                *(outlook.starts_s, outlook.edges_s, outlook.shares),
-                *(SHARPNESS, self._price / length_s),
+        own_bytes = self._update_price(outlook, seen)
+        if outlook.keys:
+            key_gain, key_cost_s = appraise_keys(
+                outlook, own_bytes, at_hand, SHARPNESS, self._price
             )
-            key_cost_s = keys.missing_bytes * (8 / outlook.rate_bps)
             gain, cost_s = _with_keys(gain, key_gain, 0.0), _with_keys(cost_s, key_cost_s, 1.0)
         least = THRIFT * self._price * outlook.rate_bps / 8
-        requests, abandon = _choose(gain, cost_s, keeping, at_hand, qualities, least, *loads)
+        requests, abandon = _choose(gain, cost_s, keeping, at_hand, least, *loads)
         if is_decoder_bound and outlook.has_started:
             requests = _just_in_time(requests, outlook)
         return Plan(requests.tolist(), abandon.tolist())
+
+    def _update_price(self, outlook: Outlook, seen: Floats) -> Ints:
+        """Price a byte by the next segment; the last one keeps its price as it plays.
+
+        Returns the sizes without key frames, which few segments have to pay for.
+        """
+        own_bytes, keys = outlook.size_bytes, outlook.keys
+        if keys:
+            own_bytes = own_bytes - keys.missing_bytes.take(keys.levels, axis=2)
+        if (row := int(outlook.has_started)) < len(seen):
+            length_s = outlook.starts_s.item(row + 1) - outlook.starts_s.item(row)
+            room_bytes = TILES_SHARE * length_s * outlook.rate_bps / 8
+            self._price = _usual_price(seen[row], outlook.mse[row], own_bytes[row], room_bytes)
+        return own_bytes
 
 
 def _decodable(outlook: Outlook, seen: Floats, at_hand: Bools) -> Bools:
@@ -199,7 +202,6 @@ def _choose(
     cost_s: Floats,
     keeping: Floats,
     at_hand: Bools,
-    qualities: int,
     least: float,
     starts_s: Floats,
     reserved_bytes: Floats,
@@ -218,9 +220,11 @@ def _choose(
     required[:, :tiles] = ~(at_hand | pace.may_skip)
     chosen, worth, price = pack(gain, cost_s, room_s, required, least)
     requests = _in_order(chosen, worth)
-    for request in requests:
+    for (
+        request
+    ) in requests:  # a key frame's levels are numbered after the qualities and the fallback
         if request[1] >= tiles:
-            request[1], request[2] = request[1] - tiles, request[2] + qualities + 1
+            request[1], request[2] = request[1] - tiles, request[2] + gain.shape[2] + 1
     return requests, np.argwhere((keeping < PATIENCE * price) & pace.may_skip)
 
 

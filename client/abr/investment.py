@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from tilecast.arrays import Bools, Floats, Ints
+from tilecast.client.player.outlook import Outlook
 from tilecast.jit import compiled
 from tilecast.sphere.tiling import Tiling
 from tilecast.sphere.viewport import Viewport
@@ -16,8 +17,24 @@ LARGEST_SHARE = 1 / 6  # of the viewport; a larger tile is seldom in view by mor
 PART_IN_VIEW = 0.75  # of a tile that is seen at all
 
 
+def appraise_keys(
+    outlook: Outlook, own_bytes: Ints, at_hand: Bools, sharpness: float, price: float
+) -> tuple[Floats, Floats]:
+    """Each key frame's gain, and its time on the link. Shapes: [segments, tiles, levels].
+
+    `own_bytes` are the sizes without key frames, and `price` is the distortion that a byte is worth.
+    """
+    assert outlook.keys
+    usual = _usual_shares(outlook.grid, outlook.view)
+    gain = _key_gains(
+        *(own_bytes, outlook.mse, *outlook.keys, at_hand, usual),
+        *(outlook.starts_s, outlook.edges_s, outlook.shares, sharpness, price),
+    )
+    return gain, outlook.keys.missing_bytes * (8 / outlook.rate_bps)
+
+
 @lru_cache(maxsize=16)
-def usual_shares(tiling: Tiling, view: Viewport) -> Floats:
+def _usual_shares(tiling: Tiling, view: Viewport) -> Floats:
     """Each tile's usual share of the viewport, while it is in view."""
     half_width, half_height = np.radians([view.width_deg, view.height_deg]) / 2
     viewport = 4 * math.asin(math.sin(half_width) * math.sin(half_height))
@@ -26,7 +43,7 @@ def usual_shares(tiling: Tiling, view: Viewport) -> Floats:
 
 
 @compiled()
-def key_gains(
+def _key_gains(
     own_bytes: Ints,
     mse: Floats,
     levels: Ints,
@@ -44,8 +61,7 @@ def key_gains(
     """The distortion that each key frame would remove, counting the bytes that it saves later.
 
     It is the seconds for which the tile will be in view, times what the key frame saves in each.
-    `price` is the distortion that is worth one byte a second. A key frame's gain stands in the first
-    segment that has yet to start and could use it. Shape: [segments, tiles, levels].
+    The gain stands in the first segment that has yet to start and could use the key frame.
     """
     segments, tiles = at_hand.shape
     gain = np.zeros(missing_bytes.shape)
@@ -63,7 +79,8 @@ def key_gains(
             times_s = max(starts_s[unserved], 0.0), until_s[due, tile]
             viewed_s = _viewed_s(shares[:, tile], usual[tile], discounts, times_s)
             for segment in range(due, stop):
-                costs = weight * mse[segment, tile, :-1] + price * own_bytes[segment, tile]
+                price_s = price / (starts_s[segment + 1] - starts_s[segment])
+                costs = weight * mse[segment, tile, :-1] + price_s * own_bytes[segment, tile]
                 without = weight * mse[segment, tile, -1]
                 for quality, level in enumerate(levels):
                     if not missing_bytes[segment, tile, level]:

@@ -26,9 +26,9 @@ from tilecast.network.connections import Connections
 from tilecast.predictors.cache import PredictionCache
 
 LEAST_STARTUP_SHARE = 0.25  # of a segment's length
-import os
-
-SU = [float(os.environ.get(k, v)) for k, v in dict(SUX=2.5, SUMAX=2, SUMIN=0.25).items()]
+# The first segment also brings the shared key frames, and coarse ones would soon be replaced.
+KEYED_STARTUP_FACTOR = 2.5
+KEYED_STARTUP_S = 2.0  # at most; a player of 4 s segments waits longer
 
 
 @dataclass(frozen=True, slots=True)
@@ -345,9 +345,10 @@ class Player:
         sizes, segment_s = self._tables(first, first + 1)[0][0, :, -1], self.playback.segment_s
         rounds = math.ceil(len(sizes) / self.connections.limit)
         lowest_s = max(8 * sizes.sum() / self.throughput.rate_bps, rounds * self._link.rtt_s)
+        most_s = segment_s
         if self._keys:
-            return self._link.rtt_s + min(max(SU[0] * lowest_s, SU[2]), SU[1])
-        return self._link.rtt_s + min(max(lowest_s, LEAST_STARTUP_SHARE * segment_s), segment_s)
+            lowest_s, most_s = KEYED_STARTUP_FACTOR * lowest_s, max(segment_s, KEYED_STARTUP_S)
+        return self._link.rtt_s + min(max(lowest_s, LEAST_STARTUP_SHARE * segment_s), most_s)
 
 
 def _document(segment: int, path: str, body: bytes | None) -> Request:
