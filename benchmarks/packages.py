@@ -1,4 +1,4 @@
-"""Prepare the packages that the streaming benchmarks play. It resumes, and takes about two hours."""
+"""Prepare the packages that the streaming benchmarks play. It resumes, and takes two hours."""
 
 import argparse
 import subprocess

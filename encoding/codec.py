@@ -152,7 +152,7 @@ def decode(coded: Coded, timeline: Timeline, width: int, height: int) -> Iterato
     if not samples:
         yield from repeat(bicubic(scaler, next(frames), width, height))
     numbers = sorted(each.shown_at // timeline.frame_ticks for each in samples)
-    lengths = np.diff(numbers, append=numbers[-1] + 1)
+    lengths = np.diff(numbers, append=numbers[-1] + 1).tolist()
     for frame, length in zip(islice(frames, len(keys), None), lengths, strict=True):
         yield from repeat(bicubic(scaler, frame, width, height), length)
 

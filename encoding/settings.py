@@ -24,7 +24,7 @@ class PrepareSettings(Settings):
     crf: Qps | None = None
     """in place of --qps, the constant rate factor of each quality"""
     keys: Keys | None = None
-    """whether a tile's segments share key frames (default: shared; segment with --crf or one tile)"""
+    """whether a tile's segments share key frames (default: shared, unless --crf or --grid 1x1)"""
     whole: tuple[tuple[PositiveInt, PositiveInt, Qp], ...] | None = None
     """the whole picture's ladder, like 3840x1920:22,1920x960:27, or off (default: as the tiles')"""
     segment_s: float = Field(1.0, gt=0, le=30)

@@ -1,7 +1,7 @@
 """Leaves out the frames that are not worth their bytes. A player shows the frame before for longer.
 
-Even a frame in which nothing changes costs some 25 bytes of headers. In a still tile, those are most
-of the segment.
+Even a frame in which nothing changes costs some 25 bytes of headers. In a still tile, those are
+most of the segment.
 """
 
 import numpy as np
@@ -52,5 +52,5 @@ def _added_error(source: Pixels, own: Pixels, other: Pixels) -> int:
         for x in range(source.shape[1]):
             wanted = np.int32(source[y, x])
             ours, theirs = wanted - np.int32(own[y, x]), wanted - np.int32(other[y, x])
-            total += theirs * theirs - ours * ours
+            total += int(theirs * theirs - ours * ours)
     return total

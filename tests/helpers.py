@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import time
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from io import BytesIO
@@ -42,9 +43,12 @@ def real(name):
 def unpacked(name, kind="head"):
     folder = ROOT / ".cache" / name
     if not folder.exists():
+        partial = folder.with_suffix(f".{os.getpid()}")
         with tarfile.open(real(f"{kind}/{name}/{name}.tar.xz")) as archive:
-            archive.extractall(folder.with_suffix(".partial"), filter="data")
-        folder.with_suffix(".partial").rename(folder)
+            archive.extractall(partial, filter="data")
+        with suppress(OSError):  # another of pytest's workers was first
+            partial.rename(folder)
+        shutil.rmtree(partial, ignore_errors=True)
     return folder
 
 

@@ -22,7 +22,7 @@ def appraise_keys(
 ) -> tuple[Floats, Floats]:
     """Each key frame's gain, and its time on the link. Shapes: [segments, tiles, levels].
 
-    `own_bytes` are the sizes without key frames, and `price` is the distortion that a byte is worth.
+    `own_bytes` are the sizes without key frames. `price` is the distortion that a byte is worth.
     """
     assert outlook.keys
     usual = _usual_shares(outlook.grid, outlook.view)

@@ -13,7 +13,7 @@ from tilecast.dash.timeline import INSTANT_S
 
 
 class Stills(NamedTuple):
-    """Key frames that show alone, each in place of a missing tile. A later one covers an earlier."""
+    """Key frames that show in place of missing tiles. A later one covers an earlier one."""
 
     numbers: Ints
     regions: Ints

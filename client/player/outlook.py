@@ -16,7 +16,7 @@ from tilecast.sphere.viewport import Viewport
 
 
 class KeyOutlook(NamedTuple):
-    """The shared key frames of an outlook's tiles. Each has several *levels*, and 0 is the finest."""
+    """The tiles' shared key frames. Each has several *levels*, and 0 is the finest."""
 
     levels: Ints  # [QPs]: the level that each quality needs
     missing_bytes: Ints  # [segments, tiles, levels]: 0 once it is requested, or if there is none

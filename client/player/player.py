@@ -334,7 +334,7 @@ class Player:
             lateness=options.capacity.lateness,
             grid=index.manifest.tiling,
             view=self._predictions.view,
-            keys=self._keys and self._keys.outlook(first, stop, position_s),
+            keys=self._keys.outlook(first, stop, position_s) if self._keys else None,
             _tables_of=self._tables,
             _predictions=self._predictions,
             _step=step,

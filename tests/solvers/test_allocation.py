@@ -93,6 +93,7 @@ def test_packing_takes_the_best_value_and_whatever_is_required():
     free, last = np.zeros((1, 3), bool), np.array([[False, False, True]])
     assert pack(gain, cost, np.array([4.0]), free)[0].tolist() == [[0, 1, NOTHING]]
     assert pack(gain, cost, np.array([0.5]), last)[0].tolist() == [[NOTHING, NOTHING, 1]]
+    assert pack(gain, cost, np.array([99.0]), free, 2.0)[0].tolist() == [[1, 1, NOTHING]]
 
 
 @pytest.mark.parametrize("limits", [Limits(nodes=1), Limits(time_s=1e-9), Limits(gap=0.5)])

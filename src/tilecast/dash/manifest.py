@@ -55,7 +55,7 @@ class Representation:
         return self.media.replace("$RepresentationID$", self.id).replace(NUMBER, f"{segment:05d}")
 
     def key_path(self, segment: int) -> str | None:
-        """The key frame that this stream needs in a segment, or has for it. None if there is none."""
+        """The key frame that this stream needs in a segment, or has for it, if any."""
         key = self.key or self
         after = bisect(key.spans, segment, key=attrgetter("start"))
         has_one = after and segment in key.spans[after - 1]
@@ -121,7 +121,7 @@ class Manifest:
 
     @cached_property
     def keys(self) -> list[Representation]:
-        """The streams of shared key frames: each tile's from the finest, and then the fallback's."""
+        """The streams of key frames: each tile's from the finest, and then the fallback's."""
         streams = *(each for ladder in self.tiles for each in ladder), self.spare
         return list({each.key.id: each.key for each in streams if each and each.key}.values())
 

@@ -197,7 +197,7 @@ class PackageWriter:
 
 def _with_spans(planned: Manifest, key_starts: Mapping[int, Ints]) -> Manifest:
     """Give each key stream the spans that the segments name. One with no span is left out."""
-    spans = {}
+    spans: dict[str, tuple[range, ...]] = {}
     for place, ladder in enumerate((*planned.tiles, (planned.fallback,))):
         lasts = {row.item(place): segment for segment, row in key_starts.items()}
         found = tuple(range(start, last + 1) for start, last in lasts.items() if start >= 0)

@@ -12,7 +12,7 @@ NOTHING = -1
 
 @compiled()
 def pack(
-    gain: Floats, cost: Floats, room: Floats, required: Bools, least: float
+    gain: Floats, cost: Floats, room: Floats, required: Bools, least: float = 0.0
 ) -> tuple[Ints, Floats, float]:
     """Choose at most one option of each item, for the highest total gain.
 
