@@ -1,6 +1,7 @@
 """Prepare the packages that the streaming benchmarks play. It resumes, and takes two hours."""
 
 import argparse
+import shutil
 import subprocess
 from contextlib import ExitStack
 from fnmatch import fnmatch
@@ -10,6 +11,8 @@ from unittest.mock import patch
 import imageio_ffmpeg
 
 import tilecast
+from tilecast.dash.package import PackageFolder
+from tilecast.dash.sidecars import KeyRates
 
 RHINO = {
     "video": "rhino",
@@ -32,7 +35,7 @@ GARAGE_LADDER = ",".join([*(f"3840x1920:{crf}" for crf in (22, 26, 30, 34, 38)),
 RHINO_TRIAL = RHINO | WHOLE | {"start_s": 35, "duration_s": 16}
 GARAGE_TRIAL = GARAGE | WHOLE | {"start_s": 0, "duration_s": 10}
 B_FRAMES = "pbratio=2.2:bframes=9"
-EXCERPT = RHINO | TILES | {"start_s": 35, "duration_s": 12, "qps": "22,27,32,37,42"}
+EXCERPT = RHINO | TILES | {"start_s": 35, "duration_s": 12}
 
 PACKAGES = {
     "rhino-shared": RHINO | TILES,
@@ -81,6 +84,15 @@ ABLATIONS = {
 }
 
 
+def write_without_stills(package, copy):
+    """A copy whose tables say that no key frame is good enough to show alone."""
+    folder = PackageFolder(shutil.copytree(package, copy, dirs_exist_ok=True))
+    recipe, count = folder.package.recipe, len(folder.package.manifest.key_frames)
+    table = KeyRates.parse(folder.read(recipe.rates_path("keys")), recipe, count)
+    table.still_mse[:] = 255**2
+    (copy / recipe.rates_path("keys")).write_bytes(table.to_bytes(is_packed=True))
+
+
 def write_cuts(rhino, garage, path):
     """Five shots from the two still cameras, cut between the segments' edges."""
     shots = [(0, 20, 3.4), (1, 12, 4.3), (0, 60, 2.1), (1, 24, 3.7), (0, 40, 2.5)]
@@ -115,6 +127,9 @@ def main():
             for target, value in ABLATIONS.get(name, {}).items():
                 stack.enter_context(patch(f"tilecast.encoding.{target}", value))
             print(tilecast.prepare(video, arguments.out / name, **settings), flush=True)
+        if name in ("rhino-shared", "garage-shared"):
+            copy = arguments.out / name.replace("shared", "no-stills")
+            write_without_stills(arguments.out / name, copy)
 
 
 if __name__ == "__main__":

@@ -3,16 +3,22 @@
 import argparse
 from pathlib import Path
 
+import matplotlib as mpl
+import numpy as np
 import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import tilecast
 from common import print_header, print_row
+from tilecast.experiments.report import figures
 from tilecast.experiments.report.comparison import QUALITY, mean_curve
 from tilecast.experiments.report.savings import bd_rate_cell, bd_rates, gain_cell, notes
 from tilecast.experiments.statistics import bd_rate, gain_at_equal_rate, mean_of, paired
 
 EXPERIMENTS = Path(__file__).with_name("experiments")
 RANGE_DB = (36, 43)
+SERVICE, LONG = "whole picture, 4 s", "whole picture, 10 s"
 DB, STALL = pl.col("ws_psnr_db"), pl.col("stall_s")
 
 
@@ -33,26 +39,98 @@ def print_notes(lines):
     print("".join(f"\n- {line}" for line in lines))
 
 
+def videos(table):
+    for video, rows in by(table, "video").items():
+        print(f"\n## {Path(video).name}")
+        yield by(rows)
+
+
 def headline(played):
-    table = pl.concat([played("headline"), played("long-segments")], how="diagonal_relaxed")
-    for protocol in ("h2", "http1"):
-        print(f"\nProtocol: {protocol}")
-        contenders = by(table.filter(protocol=protocol))
-        print_bd_rates(contenders, "monolithic")
-        for baseline in ("ilp hsmf", "monolithic, 4 s segments"):
-            print_bd_rates({each: contenders[each] for each in (baseline, "expected")}, baseline)
-    print_header("Contender", "Mean stall on links of 1 Mb/s or more, s")
-    for name, rows in contenders.items():
-        print_row(name, f"{mean_of(rows.filter(pl.col('link_bps') >= 1e6), STALL).value:.1f}")
-    print_header("Link", "dB", "From the fallback, %", "Start-up, s", "ilp's start-up, s")
-    theirs = by(contenders["ilp hsmf"], "link")
-    for link, rows in by(contenders["expected"], "link").items():
-        means = rows.select(DB, 100 * pl.col("fallback_share"), "startup_s").mean().row(0)
-        print_row(link, *(f"{each:.1f}" for each in (*means, theirs[link]["startup_s"].mean())))
+    for video in ("rhino", "garage"):
+        # A first segment of 10 s takes long to come. That wait is not held against it.
+        is_long = pl.col("contender") == LONG
+        table = played(video)
+        startup_s = pl.when(is_long).then(0).otherwise("startup_s")
+        for protocol, rows in by(table.with_columns(startup_s=startup_s), "protocol").items():
+            print(f"\n## {video}, {protocol}")
+            contenders = by(rows)
+            print_bd_rates(contenders, SERVICE)
+            print_bd_rates({each: contenders[each] for each in (LONG, "expected")}, LONG)
+        shares = (100 * pl.col(each) for each in ("still_share", "fallback_share"))
+        columns = pl.col("rate_bps") / 1000, DB, *shares, "startup_s", STALL
+        print_header(
+            "Contender", "Link", "kb/s", "dB", "Still, %", "Fallback, %", "Start-up", "Stall"
+        )
+        links = table.filter(protocol="h2").group_by("contender", "link", maintain_order=True)
+        for labels, rows in links:
+            print_row(*labels, *(f"{each:.1f}" for each in rows.select(*columns).mean().row(0)))
+
+
+def figure(played):
+    """The README's figure."""
+    with mpl.rc_context(figures.STYLE):
+        canvas = Figure(figsize=(7, 2.7), layout="constrained")
+        for axes, video in zip(
+            canvas.subplots(1, 2, sharey=True), ("rhino", "garage"), strict=True
+        ):
+            contenders = by(played(video).filter(protocol="h2"))
+            for style, name in enumerate((SERVICE, "expected")):
+                points = [p for p in mean_curve(contenders[name], QUALITY) if p.on_line]
+                axes.errorbar(
+                    [1000 * each.x for each in points],
+                    [each.y.value for each in points],
+                    np.transpose([np.abs(np.subtract(p.y.bounds, p.y.value)) for p in points]),
+                    label=("The whole picture in 4 s segments", "Tilecast")[style],
+                    color=figures.COLOURS[style],
+                    marker=figures.MARKERS[style],
+                    elinewidth=0.5,
+                )
+            axes.set(title=video.title(), xscale="log", xlabel="All bytes on the link, kb/s")
+            axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:.0f}")
+            axes.xaxis.set_minor_formatter("")
+        canvas.axes[0].set_ylabel("Viewport WS-PSNR, dB")
+        canvas.axes[0].legend(loc="lower right")
+        canvas.savefig(EXPERIMENTS.parents[1] / "docs/images/headline.png", dpi=130)
+
+
+def baseline(played):
+    for experiment in ("baseline", "baseline-rules"):
+        for contenders in videos(played(experiment)):
+            print_bd_rates(contenders, next(iter(contenders)))
+
+
+def moving(played):
+    for contenders in videos(played("moving")):
+        print_bd_rates(contenders, "segment", None)
+
+
+def ideas(played):
+    for experiment in ("encoder-ideas", "player-ideas"):
+        for contenders in videos(played(experiment)):
+            print_bd_rates(contenders, "complete")
+
+
+def logs(played):
+    measures = DB, pl.col("rate_bps") / 1e6, STALL, pl.col("startup_s")
+    for experiment in ("logs", "one-second-logs"):
+        for contenders in videos(played(experiment)):
+            print_header(
+                "Contender", "dB", "Mb/s", "Stall, s", "Start-up, s", "expected's gain, dB"
+            )
+            for name, sessions in contenders.items():
+                means = (f"{mean_of(sessions, each).value:.2f}" for each in measures)
+                print_row(name, *means, paired(contenders["expected"], sessions, DB).text(2, "+"))
+
+
+def paper(played):
+    contenders = by(played("one-second"))
+    print_bd_rates(contenders, "monolithic")
+    print_bd_rates({each: contenders[each] for each in ("ilp hsmf", "expected")}, "ilp hsmf")
+    print_bd_rates(by(played("paper")), "monolithic")
 
 
 def ablation(played):
-    main, variants = by(played("headline").filter(protocol="http1")), by(played("ablation"))
+    main, variants = by(played("one-second")), by(played("ablation"))
     ours, monolithic = main["expected"], main["monolithic"]
     titles = "Against monolithic, %", "expected against it, %", "Best, dB"
     print_header("Variant", *titles, "expected's worst 5%, dB", "Its worst 1%, dB")
@@ -67,19 +145,6 @@ def ablation(played):
     print_notes(notes({"monolithic": monolithic, "expected": ours} | variants, gaps))
 
 
-def logs(played):
-    table = played("logs").with_columns(kind=pl.col("link").str.extract(r"(?i)([345]G)"))
-    for column in ("condition", "kind"):
-        rows = table if column == "condition" else table.filter(rtt_ms=40)
-        for name, group in by(rows, column).items():
-            print_header(name, "dB", "Stall, s", "expected's gain, dB", "Its stall less, s")
-            contenders = by(group)
-            for contender, sessions in contenders.items():
-                means = (f"{mean_of(sessions, each).value:.2f}" for each in (DB, STALL))
-                gains = (paired(contenders["expected"], sessions, each) for each in (DB, STALL))
-                print_row(contender, *means, *(each.text(2, "+") for each in gains))
-
-
 def decoders(played):
     for package, table in by(played("decoders"), "package").items():
         print_header(Path(package).name, *table["link"].unique(maintain_order=True))
@@ -91,42 +156,13 @@ def decoders(played):
             print(f"\n{name}, four decoders: peak load {load:.2f}, and {memory_mb:.0f} MB")
 
 
-def busier(played):
-    for video in ("theta", "moving"):
-        print_bd_rates(by(played(video)), "monolithic", None)
-
-
-def print_packages(table, default):
-    packages = {Path(path).name: rows for path, rows in by(table, "package").items()}
-    print_header("Package", f"Bits against {default}, %", "Worst 1% at equal bits, dB")
-    gaps = []
-    for package, rows in packages.items():
-        tail = gain_at_equal_rate(rows, packages[default], "ws_psnr_p1_db")
-        bits = bd_rate(rows, packages[default], RANGE_DB)
-        print_row(package, bd_rate_cell(bits), gain_cell(tail))
-        gaps += [bits, tail]
-    print_notes(notes(packages, gaps))
-
-
-def fallbacks(played):
-    print_packages(played("fallbacks"), "rhino")
-
-
-def layouts(played):
-    print_packages(played("layouts"), "4x8-1s")
-
-
 def tuning(played):
     contenders = by(played("tuning"))
     print_bd_rates(contenders, next(iter(contenders)))
 
 
-def paper(played):
-    print_bd_rates(by(played("paper")), "monolithic")
-
-
 def main():
-    functions = headline, ablation, decoders, logs, busier, fallbacks, layouts, tuning, paper
+    functions = headline, figure, baseline, moving, ideas, logs, decoders, paper, ablation, tuning
     studies = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="+", choices=studies)

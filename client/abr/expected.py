@@ -96,7 +96,9 @@ class Expected(Scheduler):
         if (row := int(outlook.has_started)) < len(seen):
             length_s = outlook.starts_s.item(row + 1) - outlook.starts_s.item(row)
             room_bytes = TILES_SHARE * length_s * outlook.rate_bps / 8
-            self._price = _usual_price(seen[row], outlook.mse[row], own_bytes[row], room_bytes)
+            self._price = _usual_price(
+                seen[row], outlook.mse[row], own_bytes[row], room_bytes, outlook.may_skip
+            )
         return own_bytes
 
 
@@ -178,13 +180,15 @@ def _appraise(
 
 
 @compiled()
-def _usual_price(seen: Floats, mse: Floats, size_bytes: Ints, room_bytes: float) -> float:
+def _usual_price(
+    seen: Floats, mse: Floats, size_bytes: Ints, room_bytes: float, may_skip: bool
+) -> float:
     """The distortion that one more byte would remove, if a segment had this room to itself."""
     gain, cost = np.empty((1, *size_bytes.shape)), np.empty((1, *size_bytes.shape))
     for tile, quality in np.ndindex(size_bytes.shape):
         gain[0, tile, quality] = seen[tile] * (mse[tile, -1] - mse[tile, quality])
         cost[0, tile, quality] = size_bytes[tile, quality]
-    return pack(gain, cost, np.full(1, room_bytes), np.zeros((1, len(seen)), np.bool_), 0.0)[2]
+    return pack(gain, cost, np.full(1, room_bytes), np.full((1, len(seen)), not may_skip), 0.0)[2]
 
 
 @compiled()
