@@ -85,7 +85,7 @@ def encode(
     segment: int,
     parameters: Mapping[str, object] = {},
 ) -> Coded:
-    """`parameters` are added to the encoder's usual ones, and the user's have the last word.
+    """The user's parameters override the usual ones, and `parameters` override the user's.
 
     The initialisation segment is the same for every QP and every time.
     """
@@ -128,10 +128,11 @@ def encode(
 def _options(recipe: Recipe, qp: int, parameters: Mapping[str, object]) -> dict[str, str]:
     encoder, is_av1 = ENCODERS[recipe.codec], recipe.codec == "av1"
     quality = {"crf": qp} if recipe.is_crf else encoder.constant_qp | {"qp": qp}
-    pairs = (f"{k}={v}" for k, v in {**encoder.parameters, **quality, **parameters}.items())
+    own = dict(each.split("=", 1) for each in recipe.encoder_params.split(":") if each)
+    pairs = (f"{k}={v}" for k, v in {**encoder.parameters, **quality, **own, **parameters}.items())
     options = {
         "preset": str(SVT_PRESETS[recipe.preset]) if is_av1 else recipe.preset,
-        encoder.option: ":".join(filter(None, [*pairs, recipe.encoder_params])),
+        encoder.option: ":".join(pairs),
     }
     # SVT-AV1 is tuned for PSNR unless it is told otherwise.
     return options | ({"tune": recipe.tune} if recipe.tune and not is_av1 else {})

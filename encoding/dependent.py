@@ -42,8 +42,9 @@ def key_qps(qps: Sequence[int], codec: Codec) -> tuple[int, ...]:
         return tuple(qps)
     found: list[int] = []
     while rest := qps[len(found) :]:
-        group = [qp for qp in rest if qp <= rest[0] + SHARED_WITHIN]
-        found += [max(math.ceil(fmean(group)) - KEY_FINER, 1)] * len(group)
+        # At QP 0, x265 gives every frame that QP, so no other quality can share its key frame.
+        group = [qp for qp in rest if qp <= rest[0] + SHARED_WITHIN] if rest[0] else [0]
+        found += [max(math.ceil(fmean(group)) - KEY_FINER, min(rest[0], 1))] * len(group)
     return tuple(found)
 
 
@@ -59,7 +60,7 @@ def encode_dependent(
     timeline, ticks = recipe.timeline, recipe.timeline.frame_ticks
     halvings = math.log2(LONG_SPAN_S / (len(key.span) * timeline.segment_s))
     key_qp = stream.key.qp + round(min(COARSER_PER_HALVING * max(halvings, 0), MOST_COARSER))
-    parameters = _parameters(recipe.codec, stream.qp, key_qp)
+    parameters = _parameters(recipe, stream.qp, key_qp)
     coded = encode(chain(key.picture, pictures), stream, recipe, colour, segment, parameters)
     first, *rest = mp4.samples_of(coded.media)
     starts_at = timeline.frames_of(key.span[0]).start * ticks
@@ -80,22 +81,27 @@ def encode_independent(
     The parameter sets state the longest run of B frames, so that setting must stay the same.
     """
     frames = list(pictures)
-    if recipe.codec == "hevc" and recipe.preset not in ADAPTIVE_PRESETS:
+    if _has_fixed_runs(recipe):
         for frame in frames[MOVING_RUN::MOVING_RUN]:
             frame.pict_type = PictureType.P
-    return encode(
-        frames, stream, recipe, colour, segment, {} if recipe.codec == "av1" else LONG_RUNS
-    )
+    return encode(frames, stream, recipe, colour, segment, _long_runs(recipe))
 
 
-def _parameters(codec: Codec, qp: int, key_qp: int) -> dict[str, object]:
-    if codec == "av1":
+def _has_fixed_runs(recipe: Recipe) -> bool:
+    return recipe.codec == "hevc" and recipe.preset not in ADAPTIVE_PRESETS
+
+
+def _long_runs(recipe: Recipe) -> dict[str, object]:
+    if recipe.codec == "av1":
+        return {}
+    # The look-ahead must be longer than a run, and that of `ultrafast` is not.
+    return {**LONG_RUNS, **({"rc-lookahead": 10} if _has_fixed_runs(recipe) else {})}
+
+
+def _parameters(recipe: Recipe, qp: int, key_qp: int) -> dict[str, object]:
+    if recipe.codec == "av1":
         return {"enable-tf": 0}  # the temporal filter would blend later frames into the key frame
-    parameters: dict[str, object] = {
-        **LONG_RUNS,
-        **CHEAP_B_FRAMES,
-        "ipratio": 2 ** ((qp - key_qp) / 6),
-    }
-    if codec == "hevc":  # x265 counts a zone's frames from 1, in the order of decoding
-        parameters["zones"] = f"2,2,q={max(qp - FIRST_FINER, 1)}"
+    parameters = {**_long_runs(recipe), **CHEAP_B_FRAMES, "ipratio": 2 ** ((qp - key_qp) / 6)}
+    if recipe.codec == "hevc":  # x265 counts a zone's frames from 1, in the order of decoding
+        parameters["zones"] = f"2,2,q={max(qp - FIRST_FINER, 0)}"
     return parameters

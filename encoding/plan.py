@@ -17,7 +17,7 @@ from tilecast.dash.recipe import (
     written_grid,
 )
 from tilecast.encoding.codec import ENCODERS, encode
-from tilecast.encoding.dependent import key_qps
+from tilecast.encoding.dependent import encode_independent, key_qps
 from tilecast.encoding.layout import layout_of
 from tilecast.encoding.pictures import Pictures
 from tilecast.encoding.probe import Video
@@ -111,9 +111,10 @@ def _check_encoder_params(video: Video, recipe: Recipe) -> None:
     stream, level = recipe.planned().fallback, av.logging.get_level()
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
+    trial = encode_independent if stream.key else encode
     try:
         with av.logging.Capture() as logs:
-            encode(Pictures.blank(1, *stream.size), stream, recipe, video.colour, 0)
+            trial(Pictures.blank(1, *stream.size), stream, recipe, video.colour, 0)
         complaints = [text.strip() for _, name, text in logs if name in recipe.encoder.split()]
     except av.FFmpegError:
         complaints = ["the encoder can't start with these"]

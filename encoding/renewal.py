@@ -19,6 +19,9 @@ MOST_BLOCKS = 192
 # A shared key frame costs this many plain ones. It is finer, and a viewer who pays for it looks at
 # only some of its segments. Tuned on training data.
 KEY_COST = 3.0
+# A block that the key frame can't predict costs this much more than with a key frame of the
+# segment's own, because such a segment is encoded for a still scene.
+MISS_PERCENT = 130
 _HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32)] * 6)  # of 8×8, flattened
 # A coefficient's bits and distortion together, by its magnitude, at a middling QP.
 _KNEE = 10 * SIDE
@@ -56,8 +59,9 @@ def key_spans(blocks: Pixels) -> list[range]:
     frames = _transformed(blocks)
     candidates = _transformed(np.stack([median(blocks[a:b]) for a, b in windows]))
     alone = _intra_costs(frames)
+    keyed = _inter_costs(frames, candidates, alone * MISS_PERCENT // 100, _COSTS)
     # The last choice is no key frame.
-    costs = np.column_stack([_inter_costs(frames, candidates, alone, _COSTS), alone.sum(axis=1)])
+    costs = np.column_stack([keyed, alone.sum(axis=1)])
     renewals = np.append(np.rint(KEY_COST * _intra_costs(candidates).sum(axis=1)), 0).astype(int)
     path = _cheapest_path(costs, renewals)
     runs = ((choice, list(run)) for choice, run in groupby(range(count), path.__getitem__))

@@ -25,8 +25,9 @@ def scene(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def package(scene, tmp_path_factory):
-    """The synthetic scene at the default grid and QPs: 8 segments of 1 s. Don't change it."""
-    return tilecast.prepare(scene, tmp_path_factory.mktemp("packages") / "scene", size="512x256")
+    """The synthetic scene as in the paper: 8 segments, each with a key frame. Don't change it."""
+    folder = tmp_path_factory.mktemp("packages") / "scene"
+    return tilecast.prepare(scene, folder, size="512x256", keys="segment")
 
 
 @pytest.fixture(scope="session")

@@ -65,14 +65,16 @@ class PolicyAdapter(Scheduler):
         if buffer_s > self._buffer_max_s + INSTANT_S:
             return Plan([], wait_s=buffer_s - self._buffer_max_s)
 
-        (with_keys,), (mse,) = outlook._tables_of(segment, segment + 1)
-        size_bytes, length_s = self._size_bytes[segment], self._timeline.length_s(segment)
+        size_bytes, mse = self._size_bytes[segment], self._index.mse[segment]
+        length_s = self._timeline.length_s(segment)
         ladder_bps = self._index.ladder_bps[segment : segment + LOOKAHEAD]
         if outlook.keys:
+            (with_keys,), (mse,) = outlook._tables_of(segment, segment + 1)
             key_bytes = with_keys - self._index.size_bytes[segment]
             size_bytes, ladder_bps = size_bytes.copy(), ladder_bps.copy()
             size_bytes[:, : key_bytes.shape[1]] = with_keys
             ladder_bps[0] += 8 * key_bytes.sum(axis=0) / length_s
+            size_bytes.flags.writeable = ladder_bps.flags.writeable = False
         self._target_bps = self._rule.rate_bps(self._conditions(outlook, ladder_bps, buffer_s))
         # Rounded, so that a rule that names a rung of the ladder can afford exactly that rung.
         budget_bytes = round(self._target_bps * length_s / 8, 3)

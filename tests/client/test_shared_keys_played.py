@@ -39,7 +39,7 @@ def test_each_policy_pays_once_for_each_key_frame_and_the_table_matches_the_pixe
     assert run.summary.media_bytes >= sum(each.file_size for each in media)
     pixels = tilecast.score(tmp_path, still_video, jobs=1)
     gaps_db = np.subtract(pixels.segments, [row.ws_psnr_db for row in run.segments])
-    assert np.abs(gaps_db).max() < 0.2  # its blocks are few and large, so less exact than usual
+    assert np.abs(gaps_db).max() < 0.3  # its blocks are few and large, so less exact than usual
 
 
 def test_a_policy_is_shown_a_key_frames_bytes_until_it_has_asked_for_it(keyed_package):

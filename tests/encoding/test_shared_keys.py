@@ -131,6 +131,23 @@ def test_lost_and_cut_key_frames_are_made_again(keyed_package, still_video, tmp_
     assert contents(copy) == contents(keyed_package)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"qps": "0,4,48,51"},
+        {"qps": "1,4,51", "codec": "h264", "preset": "ultrafast"},
+        {"preset": "slower", "encoder_params": "ipratio=1:bframes=2"},
+        {"grid": "1x1", "keys": "shared", "whole": "on", "fallback_size": "64x32"},
+    ],
+)
+def test_key_frames_repeat_at_the_ends_of_every_setting(still_video, tmp_path, settings):
+    tiny = SMALL | {"size": "64x32", "grid": "1x2", "duration_s": 3.1, "segment_s": 0.5}
+    manifest = PackageFolder(
+        tilecast.prepare(still_video, tmp_path, **tiny | settings)
+    ).package.manifest
+    assert spans_of(manifest.tiles[-1][0]) == [(0, 7)]
+
+
 def test_a_long_video_is_read_in_chapters(still_video, tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "CHAPTER_SEGMENTS", 5)
     folder = tilecast.prepare(still_video, tmp_path, **SMALL | {"qps": "37", "segment_s": 0.9})

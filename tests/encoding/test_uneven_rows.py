@@ -53,11 +53,12 @@ def test_the_fallbacks_errors_in_the_tiles_add_up_to_its_error_in_the_picture(un
         ((4, 8), (4, 8)),
         ("8,8,8,8", (4, 8)),
         ("4,8", "4,8"),
-        ([4, 8], "4,8"),
+        ([4, 8], (4, 8)),
+        ([1, 8, 1], "1,8,1"),
         ("1, 8, 8, 1", "1,8,8,1"),
     ],
 )
-def test_a_pair_is_rows_by_columns_and_a_list_counts_each_row(given, grid):
+def test_a_pair_is_rows_by_columns_and_more_numbers_count_each_row(given, grid):
     assert PrepareSettings.checked(grid=given).grid == grid
 
 
@@ -68,7 +69,7 @@ def test_a_pair_is_rows_by_columns_and_a_list_counts_each_row(given, grid):
         ("", "write it like"),
         ([], "write it like"),
         ("1,,8", "write it like"),
-        ((1, 8, 1), "write it like"),
+        ([4], "write it like"),
         ("2000,1,2000", "limit is 2048 tiles"),
     ],
 )

@@ -52,7 +52,7 @@ def test_a_contender_plays_its_own_package_from_the_experiments_folder():
     table = tilecast.sweep("study/grid.toml", "out", jobs=1)
     assert table.select("contender", "video", "package", "packaging").rows() == [
         ("long", "../short", "../long", "whole picture, 2 s segments, h264"),
-        ("viewport", "../short", "../short", "1x2 tiles, 1 s segments, h264"),
+        ("viewport", "../short", "../short", "1x2 tiles, 1 s segments, shared key frames, h264"),
     ]
     alone = tilecast.stream(
         "long", head="all.csv", bandwidth="1M", policy="monolithic", predictor="static"
@@ -151,5 +151,7 @@ def test_the_report_compares_packages_in_one_figure_and_states_their_packaging(m
     assert "long: whole picture, 2 s segments, h264, from long." in caption
     savings = section.tables[0]
     assert savings.caption.startswith("Bits against long (whole picture, 2 s segments, h264)")
-    assert [str(row[0]) for row in savings.rows] == ["viewport; 1x2 tiles, 1 s segments, h264"]
+    assert [str(row[0]) for row in savings.rows] == [
+        "viewport; 1x2 tiles, 1 s segments, shared key frames, h264"
+    ]
     assert any("played on different links" in notice for notice in section.notices)

@@ -131,7 +131,7 @@ def _add_template(parent: Element, member: Representation, timeline: Timeline) -
         parent,
         "SegmentTemplate",
         timescale=timeline.timescale,
-        startNumber=0,
+        startNumber=member.spans[0].start if member.spans else 0,
         initialization=member.initialization,
         media=member.media,
     )

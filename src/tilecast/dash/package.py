@@ -73,16 +73,13 @@ class Package(Presentation):
     @classmethod
     def of(cls, manifest: Manifest, recipe_json: bytes, origin: object) -> Self:
         recipe = Recipe.parse(recipe_json, f"{origin}/{RECIPE}")
-        streams, planned = (*manifest, *manifest.keys), recipe.planned()
+        streams = *manifest, *manifest.keys
         paths = [path for each in streams for path in (each.initialization, each.segment_path(0))]
-        key_of = {each.id: each.key and each.key.id for each in planned}
         if not (
-            len(manifest.tiles) == sum(tiles_in_rows(recipe.grid))  # before they are laid out
-            and (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
+            (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
             and recipe.table_values <= MAX_TABLE_VALUES
-            and [each.id for each in manifest] == list(key_of)
-            and all(each.key.id == key_of[each.id] for each in manifest if each.key)
             and all(_MEMBER.fullmatch(path) and path.startswith(recipe.media) for path in paths)
+            and _has_streams(manifest, recipe.planned())
         ):
             raise InputError(f"{origin}: {MANIFEST} and {RECIPE} are not of the same package")
         return cls(manifest, recipe)
@@ -92,6 +89,13 @@ class Package(Presentation):
         ladders = self.manifest.ladders(stream_set)
         shape = (self.manifest.timeline.segments, len(ladders), len(ladders[0]))
         return Rates.parse(data, self.recipe, shape, self.recipe.rates_path(stream_set))
+
+
+def _has_streams(manifest: Manifest, planned: Manifest) -> bool:
+    """A tile whose key frames were never used has none in the MPD."""
+    key_of = {each.id: each.key and each.key.id for each in planned}
+    is_keyed = all(each.key.id == key_of.get(each.id) for each in manifest if each.key)
+    return is_keyed and [each.id for each in manifest] == list(key_of)
 
 
 class PackageFiles(ABC):

@@ -36,6 +36,12 @@ class EncodedSegment:
     ]  # those that other segments need too: initialisations and key frames
 
 
+def not_shared(what: str, path: object, recipe: Recipe) -> RunError:
+    """The encoder gave other bytes for a file that several segments or qualities share."""
+    way_out = ". Give other --encoder-params, or --keys segment." * (recipe.keys == "shared")
+    return RunError(f"{what} can't be decoded with {path}{way_out}")
+
+
 class PackageWriter:
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self._folder = folder
@@ -89,7 +95,7 @@ class PackageWriter:
             if not self._size(name):
                 publish(path, data)
             elif path.read_bytes() != data:
-                raise RunError(f"segment {encoded.segment} can't be decoded with {path}")
+                raise not_shared(f"segment {encoded.segment}", path, self._recipe)
         for name, data in encoded.files.items():
             (partial / Path(name).name).write_bytes(data)
         partial.rename(target)
@@ -243,7 +249,8 @@ def _claim(folder: Path, recipe: Recipe, overwrite: bool) -> None:
 def _difference(stored: Recipe, wanted: Recipe) -> str:
     if stored.source_sha256 != wanted.source_sha256:
         return f"from another video ({stored.source_name})"
-    for name, value in stored:
+    # The key frames come first, since other defaults follow from them.
+    for name, value in (("keys", stored.keys), *stored):
         if name not in ("format", "media", "source_name", "tune") and value != getattr(
             wanted, name
         ):

@@ -22,7 +22,7 @@ def adapter(*choices, has_fallback=False):
 
 def outlook(position_s=0.0):
     playing = int(position_s)
-    link = {"rate_bps": 1e6, "rtt_s": 0.04, "connections": 6, "totals": Totals()}
+    link = {"rate_bps": 1e6, "rtt_s": 0.04, "connections": 6, "totals": Totals(), "keys": None}
     starts_s = np.arange(playing, playing + 3) - position_s
     return MagicMock(
         segment=playing, starts_s=starts_s, has_started=True, lateness=2, decoders=9, **link
