@@ -79,7 +79,8 @@ class Expected(Scheduler):
                 outlook, own_bytes, at_hand, SHARPNESS, self._price
             )
             gain, cost_s = _with_keys(gain, key_gain, 0.0), _with_keys(cost_s, key_cost_s, 1.0)
-        least = THRIFT * self._price * outlook.rate_bps / 8
+        # If every tile is needed, they may leave so little room that the price is no guide.
+        least = THRIFT * self._price * outlook.rate_bps / 8 * outlook.may_skip
         requests, abandon = _choose(gain, cost_s, keeping, at_hand, least, *loads)
         if is_decoder_bound and outlook.has_started:
             requests = _just_in_time(requests, outlook)

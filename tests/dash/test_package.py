@@ -48,7 +48,7 @@ def test_the_mpd_places_each_tile_with_srd_and_names_its_codec(package):
 def test_a_package_whose_mpd_names_the_encoders_initialisations_still_plays(tmp_path):
     """As the first release wrote it, with no role, projection or aspect ratios."""
     video = write_video(tmp_path / "v.mp4", counting(3))
-    folder = tilecast.prepare(video, tmp_path / "p", **TINY)
+    folder = tilecast.prepare(video, tmp_path / "p", keys="segment", **TINY)
     added = r'(?<=init-)(whole|tile)-| (par|sar|xmlns:omaf)="[^"]*"|<Role.*|<Supp.*omaf.*'
     (folder / "manifest.mpd").write_text(re.sub(added, "", (folder / "manifest.mpd").read_text()))
     for path in folder.glob("media-*/init-[tw]*"):
@@ -99,7 +99,7 @@ def test_the_rate_table_has_each_files_size_and_error(package, scene):
     crop = "trim=2:3,scale=512:256,crop=64:64:256:128,format=yuv420p,extractplanes=y"
     raw = ffmpeg("-i", scene, "-vf", crop, "-fps_mode", "passthrough", "-f", "rawvideo", "-")
     source = np.frombuffer(raw, np.uint8).reshape(24, 64, 64).astype(float)
-    luma = decode_luma(folder.read(stream.initialization), media, (24, 64, 64))
+    luma = decode_luma(stream.coded(2, folder.read), folder.package.recipe.timeline, (24, 64, 64))
     assert rates.size_bytes[2, 20, 3] == len(media)
     assert rates.mse[2, 20, 3] == pytest.approx(np.mean((luma - source) ** 2), rel=1e-3)
     assert (np.diff(rates.size_bytes.sum(axis=(0, 1))) < 0).all()
@@ -114,7 +114,7 @@ def test_the_fallback_is_a_quarter_of_the_width(package):
 @pytest.mark.parametrize(
     ("name", "old", "new", "cause"),
     [
-        ("package.json", b'"format": 1', b'"format": 2', "Upgrade Tilecast"),
+        ("package.json", b'"format": 2', b'"format": 3', "Upgrade Tilecast"),
         ("package.json", b'"frames": 3', b'"frames": 4', "not of the same package"),
         ("manifest.mpd", b'media="media-', b'media="../media-', "not of the same package"),
         ("manifest.mpd", b"</MPD>", b"", "not an MPD, or is damaged"),

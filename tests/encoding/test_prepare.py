@@ -107,9 +107,10 @@ def test_a_package_that_lacks_a_file_or_part_of_one_is_mended(video, tmp_path):
     for pattern, kept_bytes, segments_kept in [
         ("*/00001/t1-q30.m4s", 0, 1),
         ("*/00000/fallback.m4s", 50, 1),
-        ("*/init-32x32.mp4", 0, 1),
+        ("*/init-keyed-32x32.mp4", 0, 1),
         ("*/init-tile-*", 0, 2),
         ("*/tiles.npz", 0, 2),
+        ("*/tiles-packed.npz", 0, 2),
     ]:
         (path,) = folder.glob(pattern)
         if kept_bytes:

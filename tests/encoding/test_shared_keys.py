@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 import tilecast
-from helpers import contents, decoded, program, real
+from helpers import TINY, contents, decoded, ffmpeg, program, real, write_video
 from tilecast import InputError
 from tilecast.dash import mp4
 from tilecast.dash.mpd import PREFIXES
@@ -105,6 +105,17 @@ def test_other_players_get_the_whole_picture_and_pass_over_what_they_cannot_deco
     manifest = PackageFolder(keyed_package).package.manifest
     for stream in (manifest.whole[0], manifest.tiles[0][0]):
         assert [round(f.time * 12) for f in decoded(keyed_package, stream, [5])] == [*range(60, 72)]
+
+
+def test_ffmpeg_plays_the_whole_picture_beside_a_key_frame_that_starts_late(tmp_path):
+    rng = np.random.default_rng(0)
+    luma = np.kron(rng.uniform(60, 190, (36, 8, 16)), np.ones((4, 4)))
+    luma[12:] = luma[12]
+    video = write_video(tmp_path / "v.mp4", luma, rate="4")
+    folder = tilecast.prepare(video, tmp_path / "p", **TINY)
+    assert spans_of(PackageFolder(folder).package.manifest.tiles[0][0]) == [(3, 9)]
+    raw = ffmpeg("-i", folder / "manifest.mpd", "-map", "0:v:0", "-f", "framecrc", "-")
+    assert sum(not line.startswith(b"#") for line in raw.splitlines()) == 36
 
 
 @given(
