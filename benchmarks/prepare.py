@@ -20,6 +20,7 @@ import psutil
 from common import print_header, print_row
 from tilecast.dash.package import PackageFolder
 from tilecast.encoding.codec import ENCODERS
+from tilecast.encoding.keys import Task
 from tilecast.encoding.probe import probe
 from tilecast.encoding.segment import encode_segment
 
@@ -34,6 +35,8 @@ def tilecast_s(video, folder, duration_s):
         video,
         folder,
         f"--duration={duration_s}",
+        "--keys=segment",  # which is all that the script can make
+        "--encoder-params=psy-rd=2",  # x265's own tuning, as in the script
     ]
     start, peak_bytes = time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
@@ -80,7 +83,7 @@ def x265_share(video, recipe):
     """Of one segment's CPU time, FFmpeg's included, the part inside the encoder's calls."""
     source, profile = probe(Path(video)), cProfile.Profile(time.process_time)
     before_s = sum(psutil.Process().cpu_times()[:4])
-    profile.runcall(encode_segment, source, recipe, recipe.timeline.segments - 1)
+    profile.runcall(encode_segment, source, recipe, Task(recipe.timeline.segments - 1, {}))
     total_s = sum(psutil.Process().cpu_times()[:4]) - before_s
     calls = (each for each in profile.getstats() if "'encode' of 'av." in str(each.code))
     return sum(each.totaltime for each in calls) / total_s
