@@ -1,7 +1,7 @@
 """Would a key frame every 4 s beat shared key frames on some tiles, if a tile had to catch up?
 
-The model has no network. A viewer needs a tile in each second in which the viewport touches it. With
-long GOPs they also fetch the GOP's earlier seconds. Each request costs its HTTP/2 headers.
+The model has no network. A viewer needs a tile in each second in which the viewport touches it.
+With long GOPs they also fetch the GOP's earlier seconds. Each request costs its HTTP/2 headers.
 """
 
 import argparse

@@ -76,7 +76,8 @@ class Package(Presentation):
         streams = *manifest, *manifest.keys
         paths = [path for each in streams for path in (each.initialization, each.segment_path(0))]
         if not (
-            (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
+            len(manifest.tiles) == sum(tiles_in_rows(recipe.grid))  # before they are laid out
+            and (manifest.timeline, manifest.tiling) == (recipe.timeline, recipe.tiling)
             and recipe.table_values <= MAX_TABLE_VALUES
             and all(_MEMBER.fullmatch(path) and path.startswith(recipe.media) for path in paths)
             and _has_streams(manifest, recipe.planned())
