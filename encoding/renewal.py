@@ -7,7 +7,7 @@ resumed `prepare` decides the same on any machine.
 """
 
 from functools import reduce
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +19,7 @@ MOST_BLOCKS = 192
 # A shared key frame costs this many plain ones. It is finer, and a viewer who pays for it looks at
 # only some of its segments. Tuned on training data.
 KEY_COST = 3.0
+SHORT_KEY_COST = 1.6  # for a span that is too short to pay that: neither reason counts for much
 # A block that the key frame can't predict costs this much more than with a key frame of the
 # segment's own, because such a segment is encoded for a still scene.
 MISS_PERCENT = 130
@@ -62,10 +63,17 @@ def key_spans(blocks: Pixels) -> list[range]:
     keyed = _inter_costs(frames, candidates, alone * MISS_PERCENT // 100, _COSTS)
     # The last choice is no key frame.
     costs = np.column_stack([keyed, alone.sum(axis=1)])
-    renewals = np.append(np.rint(KEY_COST * _intra_costs(candidates).sum(axis=1)), 0).astype(int)
-    path = _cheapest_path(costs, renewals)
-    runs = ((choice, list(run)) for choice, run in groupby(range(count), path.__getitem__))
-    return [range(run[0], run[-1] + 1) for choice, run in runs if choice < len(windows) and run[1:]]
+    plain_costs, none = np.append(_intra_costs(candidates).sum(axis=1), 0), len(windows)
+
+    def runs(segments: range, key_cost: float) -> list[tuple[int, range]]:
+        path = _cheapest_path(costs[segments], np.rint(key_cost * plain_costs).astype(int))
+        edges = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
+        return [(path[start], segments[start:stop]) for start, stop in pairwise(edges)]
+
+    found: list[tuple[int, range]] = []
+    for choice, run in runs(range(count), KEY_COST):
+        found += runs(run, SHORT_KEY_COST) if choice == none else [(choice, run)]
+    return [run for choice, run in found if choice != none and len(run) > 1]
 
 
 def _transformed(blocks: Pixels) -> Ints:
