@@ -225,9 +225,8 @@ def _choose(
     required[:, :tiles] = ~(at_hand | pace.may_skip)
     chosen, worth, price = pack(gain, cost_s, room_s, required, least)
     requests = _in_order(chosen, worth)
-    for (
-        request
-    ) in requests:  # a key frame's levels are numbered after the qualities and the fallback
+    # A key frame's levels are numbered after the qualities and the fallback.
+    for request in requests:
         if request[1] >= tiles:
             request[1], request[2] = request[1] - tiles, request[2] + gain.shape[2] + 1
     return requests, np.argwhere((keeping < PATIENCE * price) & pace.may_skip)

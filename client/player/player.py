@@ -136,6 +136,7 @@ class Player:
         self._extend_playback(now_s)
         self._requests.playing = playing = playback.segment_at(now_s)
         self._expire(now_s)
+        self._end_session(now_s)
         if self._fallback and playback.has_started:
             self._fallback.update(playing, self.throughput.rate_bps)
         if self._planner.is_due(now_s) and not playback.has_ended(self._options.segments, now_s):
@@ -220,6 +221,8 @@ class Player:
                 self._decoders.add(media, request.place, size_bytes, now_s, key_bytes)
 
     def _replace(self, lost: Request) -> bool:
+        if lost.media and lost.segment < self._unexpired:
+            return True  # it played without this, while a key frame was awaited
         return self._recovery.replace(lost, lost.segment < self._first_uncovered())
 
     def _first_uncovered(self) -> int:
@@ -271,6 +274,14 @@ class Player:
                 if request.media:
                     requests.abandon(request)
             self._unexpired += 1
+
+    def _end_session(self, now_s: float) -> None:
+        """Key frames don't expire with a segment, so one may be in flight after the last frame."""
+        playback, segments = self.playback, self._options.segments
+        if playback.has_ended(segments, now_s):
+            self._requests.abandon_keys()
+        elif playback.awaited == segments.stop:
+            self.wake_s = min(self.wake_s, playback.runs_dry_s)
 
     def _send(self, now_s: float) -> None:
         fallback, planner, urgent = self._fallback, self._planner, self._requests.urgent

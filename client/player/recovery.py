@@ -12,6 +12,7 @@ class Recovery:
     def __init__(self, index: SegmentIndex, requests: Requests) -> None:
         self._index = index
         self._requests = requests
+        self._covered: set[int] = set()  # segments that were given a whole picture as a substitute
 
     def replace(self, lost: Request, is_playable: bool) -> bool:
         """Returns whether the segment can still play."""
@@ -23,7 +24,7 @@ class Recovery:
         if region is None:
             is_left = bool(manifest.whole) and stream is not manifest.whole[-1]
             return is_left and self._cover(segment, manifest.whole[-1])
-        if is_playable or self._index.fallback_bytes is not None or self._is_covered(segment):
+        if is_playable or self._index.fallback_bytes is not None or segment in self._covered:
             return True
         if lost.is_substitute or qualities == 1:
             return manifest.spare is not None and self._cover(segment, manifest.spare)
@@ -32,11 +33,8 @@ class Recovery:
             other = keys.usable(segment, region, other)
         return self._substitute(self._requests.for_region(segment, region, other))
 
-    def _is_covered(self, segment: int) -> bool:
-        coming = (*self._requests.open, *self._requests.urgent)
-        return any(r.is_substitute and r.region is None and r.segment == segment for r in coming)
-
     def _cover(self, segment: int, stream: Representation) -> bool:
+        self._covered.add(segment)
         self._requests.require(segment, stream.initialization)
         return self._substitute(Request(segment, None, Media(segment, None, 0, stream)))
 

@@ -72,15 +72,16 @@ class Requests:
         return Request(segment, self.index.size_bytes.item(segment, region, quality), media)
 
     def for_key(self, number: int) -> Request:
-        """It is charged to the first segment that can still use it."""
         assert self.keys and self.index.keys
         self.keys.ask(number)
         key, size_bytes = self.index.keys.frames[number], self.index.keys.size_bytes.item(number)
-        request = Request(max(self.playing, key.span.start), size_bytes or None, document=key.path)
+        request = Request(key.span.start, size_bytes or None, document=key.path)
         request.key = number
         return request
 
     def send(self, request: Request) -> None:
+        if request.key is not None:  # it is charged to the first segment that can still use it
+            request.segment = max(request.segment, self.playing)
         self.unended[request.segment] += 1
         self.open[request] = None
         self.connections.send(request)
@@ -109,6 +110,12 @@ class Requests:
         self._close(request)
         self.connections.abandon(request)
         self._forget(request)
+
+    def abandon_keys(self) -> None:
+        """No key frame is of use any more, nor anything that waits its turn."""
+        self.urgent.clear()
+        for request in [each for each in self.open if each.key is not None]:
+            self.abandon(request)
 
     def lose_key(self, number: int) -> list[Request]:
         """Give up the media that needs a key frame, and return its requests."""

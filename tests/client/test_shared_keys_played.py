@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 from zipfile import ZipFile
 
 import numpy as np
@@ -93,6 +94,32 @@ def test_expected_fetches_key_frames_behind_the_viewer_only_on_an_idle_link(
     assert [finest_behind(link) for link in ("25k", "3M")] == [False, True]
 
 
+def test_a_key_frame_that_waits_for_a_connection_past_a_segments_end_is_counted(
+    keyed_package, tmp_path
+):
+    class JustBeforeTheEnd:
+        def plan(self, outlook):
+            is_due = outlook.has_started and outlook.segment == 1 and outlook.starts_s[1] < 0.15
+            return Plan([(1, 5, 0)] * bool(is_due))
+
+    session = {"bandwidth": "1M", "rtt_ms": 200, "connections": 1, "out": tmp_path}
+    tilecast.stream(keyed_package, policy=JustBeforeTheEnd(), **SESSION, **session)
+    tile = PackageFolder(keyed_package).package.manifest.tiles[5][0]
+    with ZipFile(tmp_path / "received.zip") as received:
+        assert {tile.segment_path(2), tile.key_path(2)} <= set(received.namelist())
+
+
+def test_a_session_does_not_wait_for_a_key_frame_after_its_last_frame(keyed_package):
+    class StillAtTheEnd:
+        def plan(self, outlook):
+            is_due = outlook.segment == 7 and outlook.starts_s[1] < 0.3
+            return Plan([(0, 5, outlook.size_bytes.shape[2] + 1)] * bool(is_due))
+
+    run = tilecast.stream(keyed_package, policy=StillAtTheEnd(), bandwidth="30k", **SESSION)
+    assert run.summary.complete
+    assert run.segments[-1].abandoned == 1
+
+
 @on_test_clock
 @pytest.mark.parametrize("protocol", ["http1", "h2"])
 async def test_http_matches_virtual_time(keyed_package, protocol):
@@ -130,3 +157,17 @@ async def test_a_lost_key_frame_is_survived(keyed_package, tmp_path, monkeypatch
     assert ("t6-q22" in streams) == (lost == "fallback-k")
     assert ("t6-q32" in streams) or lost != "finest"
     assert "fallback" not in streams or lost != "fallback-k"
+
+
+@on_test_clock
+async def test_a_segment_is_covered_once_however_many_key_frames_are_lost(keyed_package):
+    asked = []
+
+    async def fault(request, *_):
+        asked.append(request.path)
+        return web.Response(status=404) if re.search(r"-k\d", request.path) else None
+
+    session = SESSION | {"policy": "viewport", "bandwidth": "200k"}
+    async with serving(keyed_package, fault) as url:
+        assert (await tilecast.stream_async(url, **session)).summary.complete
+    assert sum(path.endswith("00000/whole-q42.m4s") for path in asked) == 1
