@@ -118,7 +118,10 @@ class Recorder:
         flow_s = flow_time_s(length_s, len(self._index.ladders), network.connections, network.rtt_s)
         if played.stall_s or flow_s <= 0:
             return True
-        needed_bps = self._index.ladder_bps[played.segment, 0] * length_s / flow_s
+        best_bps = self._index.ladder_bps[played.segment, 0]
+        if keys := self._index.keys:
+            best_bps += 8 * keys.best_share_bytes(played.segment, self._viewer.segments) / length_s
+        needed_bps = best_bps * length_s / flow_s
         # The first segment also counts the wait before it was requested.
         requested_s = played.decision.requested_s
         starts_s = [requested_s, *([] if self._segments else np.arange(0, requested_s, length_s))]

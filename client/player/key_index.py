@@ -51,3 +51,12 @@ class KeyIndex:
     def number(self, stream: Representation, segment: int) -> int:
         """The key frame that a stream's segment needs."""
         return self.numbers[stream.key.id].item(segment) if stream.key else NO_KEY
+
+    def best_share_bytes(self, segment: int, played: range) -> float:
+        """The best quality's key frames, each divided among the played segments that it serves."""
+        total = 0.0
+        for number in set(self.by_level[segment, :, self.levels[0]].tolist()) - {NO_KEY}:
+            span = self.frames[number].span
+            served = min(span.stop, played.stop) - max(span.start, played.start)
+            total += self.size_bytes.item(number) / served
+        return total

@@ -120,6 +120,15 @@ def test_a_session_does_not_wait_for_a_key_frame_after_its_last_frame(keyed_pack
     assert run.segments[-1].abandoned == 1
 
 
+def test_a_link_that_carries_the_best_tiles_but_not_their_key_frames_is_the_limit(keyed_package):
+    rate_kbps = 1.15 * tilecast.inspect(keyed_package)["tiles_bps"][0] / 1000
+    session = SESSION | {"protocol": "h2", "rtt_ms": 0}
+    runs = [
+        tilecast.stream(keyed_package, bandwidth=f"{n * rate_kbps:.0f}k", **session) for n in (1, 5)
+    ]
+    assert [each.summary.link_limited for each in runs] == [True, False]
+
+
 @on_test_clock
 @pytest.mark.parametrize("protocol", ["http1", "h2"])
 async def test_http_matches_virtual_time(keyed_package, protocol):
