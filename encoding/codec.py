@@ -151,7 +151,8 @@ def decode(coded: Coded, timeline: Timeline, width: int, height: int) -> Iterato
     scaler, packets = VideoReformatter(), (av.Packet(each.data) for each in (*keys, *samples))
     frames = (frame for packet in chain(packets, [None]) for frame in decoder.decode(packet))
     if not samples:
-        yield from repeat(bicubic(scaler, next(frames), width, height))
+        (still,) = frames
+        yield from repeat(bicubic(scaler, still, width, height))
     numbers = sorted(each.shown_at // timeline.frame_ticks for each in samples)
     lengths = np.diff(numbers, append=numbers[-1] + 1).tolist()
     for frame, length in zip(islice(frames, len(keys), None), lengths, strict=True):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import shutil
 from zipfile import ZipFile
 
 import numpy as np
@@ -13,7 +14,7 @@ import tilecast
 from clock import on_test_clock
 from faulty import serving
 from helpers import write_head
-from tilecast import Plan
+from tilecast import InputError, Plan
 from tilecast.client.drivers import remote
 from tilecast.dash.package import PackageFolder
 
@@ -127,6 +128,17 @@ def test_a_link_that_carries_the_best_tiles_but_not_their_key_frames_is_the_limi
         tilecast.stream(keyed_package, bandwidth=f"{n * rate_kbps:.0f}k", **session) for n in (1, 5)
     ]
     assert [each.summary.link_limited for each in runs] == [True, False]
+
+
+def test_a_key_frame_of_zeros_is_named_when_the_run_is_decoded(
+    keyed_package, still_video, tmp_path
+):
+    copy = shutil.copytree(keyed_package, tmp_path / "copy")
+    for path in copy.rglob("t*-k*.m4s"):
+        path.write_bytes(bytes(path.stat().st_size))
+    tilecast.stream(copy, bandwidth="1M", out=tmp_path / "run", **SESSION)
+    with pytest.raises(InputError, match=r"stream t\d-\w+ can't be decoded"):
+        tilecast.score(tmp_path / "run", still_video, jobs=1)
 
 
 @on_test_clock

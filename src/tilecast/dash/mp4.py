@@ -57,6 +57,8 @@ def samples_of(fragment: bytes) -> list[Sample]:
     for _ in range(count):
         own = fields(flags, (_DURATION, _SIZE, _FLAGS, _TIME_OFFSET), offset)
         stop = start + (own.get(_SIZE) or usual[_USUAL_SIZE])
+        if not start < stop <= len(fragment):
+            raise ValueError("a frame lies outside its file")
         samples.append(Sample(time, time + own.get(_TIME_OFFSET, 0), fragment[start:stop]))
         time += own.get(_DURATION) or usual[_USUAL_DURATION]
         offset, start = offset + 4 * len(own), stop
@@ -134,6 +136,8 @@ def _box(kind: bytes, content: bytes) -> bytes:
 
 def _find(data: bytes, kind: bytes, offset: int) -> int:
     while (header := _HEADER.unpack_from(data, offset))[1] != kind:
+        if header[0] < _HEADER.size:
+            raise ValueError(f"a box has a size of {header[0]}")
         offset += header[0]
     return offset
 

@@ -15,10 +15,9 @@ from pydantic import Field
 from tilecast.arrays import Pixels
 from tilecast.client.metrics.results import Summary
 from tilecast.client.metrics.run_folder import StoredRun, opened_run, read_summary
-from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures
 from tilecast.errors import InputError
-from tilecast.experiments.stitch import stitched, visible
+from tilecast.experiments.stitch import decoded, stitched, visible
 from tilecast.options import Settings
 from tilecast.progress import Progress, silent
 from tilecast.quality.viewport_picture import Lens
@@ -132,7 +131,7 @@ def _side_by_side(films: Sequence[Iterator[Pictures]]) -> Iterator[av.VideoFrame
 
 def _write(frames: Iterator[av.VideoFrame], path: Path, container: str, run: StoredRun) -> None:
     sample, rate = run.shown(next(iter(run.angles_rad)))[0], run.package.recipe.frame_rate
-    colour = next(decode(sample.coded, run.package.recipe.timeline, *sample.stream.size))
+    colour = next(decoded(sample, run.package.recipe))
     with path.open("wb") as file, av.open(file, "w", format=container) as output:
         stream = output.add_stream("libx264", rate, X264_OPTIONS)
         assert isinstance(stream, av.VideoStream)

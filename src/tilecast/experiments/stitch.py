@@ -1,7 +1,9 @@
 """A segment as it was on screen, decoded from what a run received."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 
+import av
 import numpy as np
 
 from tilecast.arrays import Floats
@@ -9,6 +11,7 @@ from tilecast.client.metrics.run_folder import Shown
 from tilecast.dash.recipe import Recipe
 from tilecast.encoding.codec import decode
 from tilecast.encoding.pictures import Pictures
+from tilecast.errors import InputError
 from tilecast.sphere.viewport import Viewport
 
 
@@ -16,12 +19,22 @@ def stitched(shown: Sequence[Shown], recipe: Recipe, frames: int) -> Pictures:
     """The segment's first `frames`. What no stream covers is left blank."""
     screen = Pictures.blank(frames, *recipe.size)
     for each in (each for each in shown if each.from_frame < frames):
-        region = each.stream.region
-        pictures = decode(each.coded, recipe.timeline, region.width, region.height)
-        for number, picture in zip(range(frames), pictures, strict=False):
+        for number, picture in zip(range(frames), decoded(each, recipe), strict=False):
             if number >= each.from_frame:
-                screen.paste(number, region, picture)
+                screen.paste(number, each.stream.region, picture)
     return screen
+
+
+def decoded(shown: Shown, recipe: Recipe) -> Iterator[av.VideoFrame]:
+    """A session checks only the size of each file, so damage first shows here."""
+    region = shown.stream.region
+    try:
+        yield from decode(shown.coded, recipe.timeline, region.width, region.height)
+    except (ValueError, LookupError, struct.error, av.FFmpegError):
+        raise InputError(
+            f"the run's stream {shown.stream.id} can't be decoded, since a file of its package "
+            "was damaged. Prepare the package with --overwrite, and play it again."
+        ) from None
 
 
 def visible(
