@@ -143,6 +143,17 @@ def test_lost_and_cut_key_frames_are_made_again(keyed_package, still_video, tmp_
 
 
 @pytest.mark.parametrize(
+    "cut", [("t5-k11-00000.m4s", "00002/t1-q22.m4s"), ("keys-packed.npz", "00001/errors.npz")]
+)
+def test_several_cut_files_are_mended_together(keyed_package, still_video, tmp_path, cut):
+    copy = shutil.copytree(keyed_package, tmp_path / "copy")
+    for name in cut:
+        os.truncate(next(copy.glob(f"media-*/{name}")), 50)
+    tilecast.prepare(still_video, copy, grid="2x4", qps="22,32,42", jobs=1)
+    assert contents(copy) == contents(keyed_package)
+
+
+@pytest.mark.parametrize(
     "settings",
     [
         {"qps": "0,4,48,51"},

@@ -1,10 +1,11 @@
 """Writing a package, one segment at a time, so that it can be resumed after a kill."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from zipfile import is_zipfile
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class PackageWriter:
 
     def missing_segments(self) -> list[int]:
         """The segments to encode: those with a file that is absent, empty or of the wrong size."""
+        self._remove_damaged_tables()
         streams, recorded = list(self._recipe.planned()), self._recorded_sizes()
 
         def is_whole(segment: int) -> bool:
@@ -61,8 +63,9 @@ class PackageWriter:
             )
 
         segments = range(self._recipe.timeline.segments)
-        whole = set(filter(is_whole, segments))
-        for key in self._damaged_keys(whole):
+        key_starts = self._key_starts(filter(is_whole, segments))
+        whole = set(key_starts)
+        for key in self._damaged_keys(key_starts):
             remove([self._folder / key.path])
             whole.discard(key.span.start)
         missing = [each for each in segments if each not in whole]
@@ -160,6 +163,12 @@ class PackageWriter:
                 self._folder / self._recipe.rates_path(name, is_packed), table.to_bytes(is_packed)
             )
 
+    def _remove_damaged_tables(self) -> None:
+        """`finish` gathers them again from the segments."""
+        for path in (self._folder / self._recipe.media).glob("*.npz"):
+            if not is_zipfile(path):
+                remove([path])
+
     def _recorded_sizes(self) -> dict[str, Ints]:
         """Each stream's size in each segment, from any tables that an earlier run wrote."""
         recipe, planned = self._recipe, self._recipe.planned()
@@ -175,17 +184,27 @@ class PackageWriter:
             sizes[planned.fallback.id] = FallbackRates.parse(self._read(path), recipe).size_bytes
         return sizes
 
-    def _damaged_keys(self, segments: set[int]) -> list[KeyFrame]:
-        """The key frames of these segments that are absent, empty or of the wrong size."""
-        recipe, planned = self._recipe, self._recipe.planned()
-        if not recipe.key_qps:
-            return []
-        starts = {each: self._errors(planned, each).key_starts for each in sorted(segments)}
-        keys = _with_spans(planned, starts).key_frames
+    def _key_starts(self, segments: Iterable[int]) -> dict[int, Ints]:
+        """Of those segments whose error table can be read."""
+        planned, starts = self._recipe.planned(), {}
+        for segment in segments:
+            with suppress(InputError):
+                starts[segment] = self._errors(planned, segment).key_starts
+        return starts
+
+    def _damaged_keys(self, key_starts: Mapping[int, Ints]) -> list[KeyFrame]:
+        """The key frames that are absent, empty or of the wrong size.
+
+        The table of their sizes follows the order of all of them. The MPD gives that order, and so
+        do the segments if none is missing.
+        """
+        recipe = self._recipe
+        keys = _with_spans(recipe.planned(), key_starts).key_frames
+        are_all = len(key_starts) == recipe.timeline.segments
+        with suppress(InputError):
+            keys, are_all = PackageFolder(self._folder).package.manifest.key_frames, True
         sizes = recorded = np.array([self._size(key.path) for key in keys])
-        if len(segments) == recipe.timeline.segments and self._size(
-            path := recipe.rates_path("keys")
-        ):
+        if are_all and self._size(path := recipe.rates_path("keys")):
             recorded = KeyRates.parse(self._read(path), recipe, len(keys)).size_bytes
         return [keys[each] for each in np.flatnonzero((sizes == 0) | (sizes != recorded))]
 
