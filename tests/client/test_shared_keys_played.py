@@ -141,6 +141,17 @@ def test_a_key_frame_of_zeros_is_named_when_the_run_is_decoded(
         tilecast.score(tmp_path / "run", still_video, jobs=1)
 
 
+def test_an_episodes_rewards_include_the_stills_that_later_steps_bring(keyed_package):
+    env = tilecast.StreamingEnv(keyed_package, "synthetic", "1M", predictor="static", fallback=True)
+    env.reset(seed=0)
+    skipped, best = np.full(8, 3), np.zeros(8, int)
+    steps = [env.step(best if segment == 2 else skipped) for segment in range(8)]
+    summary = steps[-1][4]["summary"]
+    assert summary["still_share"] > 0
+    expected = 8 * tilecast.Qoe().of_session(summary)
+    assert sum(step[1] for step in steps) == pytest.approx(expected, abs=0.01)
+
+
 @on_test_clock
 @pytest.mark.parametrize("protocol", ["http1", "h2"])
 async def test_http_matches_virtual_time(keyed_package, protocol):

@@ -90,7 +90,7 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
         self._played: dict[int, Played] = {}
         self._unrewarded = session.viewer.segments[0]
         self._last_db: float | None = None
-        self._charged_bytes = 0.0
+        self._charged_bytes = self._viewed_qoe = 0.0
         self._advance()
         return self._observation, {name: session.recorder.provenance[name] for name in _INPUTS}
 
@@ -123,29 +123,37 @@ class StreamingEnv(gymnasium.Env[Any, Ints]):
 
     def _reward(self, stop: int) -> float:
         """A segment is rewarded as soon as its downloads are over, which is before it plays."""
-        player, scorer = self._player, self._session.recorder.scorer
-        manifest = self._files.package.manifest
-        assert scorer is not None
+        player, index = self._player, self._session.index
         # Bytes are charged as they cross, since the fallback's come long before or after the rest.
-        before_bytes = self._charged_bytes
+        before_bytes, before_qoe = self._charged_bytes, self._viewed_qoe
         self._charged_bytes = player.connections.totals().carried_bytes
-        reward = self._qoe.total(size_bytes=self._charged_bytes - before_bytes)
         player.schedule(up_to=stop - 1)
         while (segment := self._unrewarded) < min(stop, player.playback.awaited):
-            played = self._played.pop(segment, None) or player.outcome(segment)
-            scorer.ensure(segment, self._files.read)
-            seen = scorer.see(played, on_screen(played.shown, segment, self._session.index))
-            reward += self._qoe.total(stall_s=played.stall_s)
-            if seen and seen.ws_psnr_db is not None:
-                reward += self._qoe.total(
-                    played_s=manifest.timeline.seconds(seen.tracked_frames),
-                    ws_psnr_db=seen.ws_psnr_db,
-                    spread_db=seen.spread_db or 0.0,
-                    switches_db=abs(seen.ws_psnr_db - (self._last_db or seen.ws_psnr_db)),
-                )
-                self._last_db = seen.ws_psnr_db
+            self._view(self._played.get(segment) or player.outcome(segment))
             self._unrewarded += 1
-        return reward
+        if self._situation is None and index.keys and index.fallback_bytes is not None:
+            # A later step's key frame may have shown as a still in a segment that had its reward.
+            self._viewed_qoe, self._last_db = 0.0, None
+            for played in self._played.values():
+                self._view(played)
+        data_qoe = self._qoe.total(size_bytes=self._charged_bytes - before_bytes)
+        return self._viewed_qoe - before_qoe + data_qoe
+
+    def _view(self, played: Played) -> None:
+        """Add the next segment's QoE, but for its data."""
+        scorer, timeline = self._session.recorder.scorer, self._files.package.manifest.timeline
+        assert scorer is not None
+        scorer.ensure(played.segment, self._files.read)
+        seen = scorer.see(played, on_screen(played.shown, played.segment, self._session.index))
+        self._viewed_qoe += self._qoe.total(stall_s=played.stall_s)
+        if seen and seen.ws_psnr_db is not None:
+            self._viewed_qoe += self._qoe.total(
+                played_s=timeline.seconds(seen.tracked_frames),
+                ws_psnr_db=seen.ws_psnr_db,
+                spread_db=seen.spread_db or 0.0,
+                switches_db=abs(seen.ws_psnr_db - (self._last_db or seen.ws_psnr_db)),
+            )
+            self._last_db = seen.ws_psnr_db
 
 
 def _listed(sources: Source | Sequence[Source]) -> list[Source]:
