@@ -25,7 +25,9 @@ class FallbackPrefetch:
         self._deepest = math.ceil(buffer_s / self._segment_s)
         self._reserve = min(self._deepest, math.ceil(RESERVE_S / self._segment_s))
         self._next, self._stop, self._playing = segments[0], segments.stop, -1
-        self._urgent_to = self._due_to = self._next + 1
+        # With shared key frames, playback may start while those still fill the link.
+        first_count = 1 + (self._reserve if index.keys else 0)
+        self._urgent_to = self._due_to = min(self._next + first_count, self._stop)
         self._credit_bytes = self._allowance_bytes = 0.0
 
     def update(self, playing: int, rate_bps: float) -> None:

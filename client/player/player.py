@@ -29,6 +29,7 @@ LEAST_STARTUP_SHARE = 0.25  # of a segment's length
 # The first segment also brings the shared key frames, and coarse ones would soon be replaced.
 KEYED_STARTUP_FACTOR = 2.5
 KEYED_STARTUP_S = 2.0  # at most; a player of 4 s segments waits longer
+STARTUP_OVERRUN_S = 0.2  # so long a wait can't be left to an early guess of the link's rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ class Played:
 
 
 class Player:
-    """Playback starts once all that the first plan asks for has arrived."""
+    """Playback starts once all that the first plan asks for has arrived, or its time is up."""
 
     def __init__(
         self,
@@ -108,6 +109,7 @@ class Player:
         )
         self.wake_s = 0.0  # when to poll, if nothing arrives sooner
         self._requests.playing, self._only_sends_until_s = first, 0.0
+        self._start_by_s = math.inf
         self.finished = False
 
     def receive(self) -> bool:
@@ -247,18 +249,27 @@ class Player:
 
     def _extend_playback(self, now_s: float) -> bool:
         """Start the next segment if it is due, has arrived, and is being decoded."""
-        playback, requests = self.playback, self._requests
+        playback = self.playback
         if (segment := playback.awaited) >= self._first_uncovered():
             return playback.has_started
         if now_s < playback.runs_dry_s:
             self.wake_s = min(self.wake_s, playback.runs_dry_s)
-        elif playback.has_started or (self._planner.has_asked_for_first and not requests.open):
+        elif playback.has_started or self._may_start(now_s):
             next_s = self._decoders.advance(now_s)
             if (ready_s := self._decoders.ready_s(segment)) <= now_s:
                 self._start(segment, now_s)
             else:
                 self.wake_s = min(self.wake_s, ready_s, next_s)
         return playback.has_started
+
+    def _may_start(self, now_s: float) -> bool:
+        if self._planner.has_asked_for_first and not self._requests.open:
+            return True
+        if self._planner.is_final:
+            return False
+        if now_s < self._start_by_s:
+            self.wake_s = min(self.wake_s, self._start_by_s)
+        return now_s >= self._start_by_s
 
     def _expire(self, now_s: float) -> None:
         """Give up on a segment's tiles once they could no longer catch up."""
@@ -315,7 +326,10 @@ class Player:
         step = self._predictions.step_at(position_s)
         stop = min(first + self._window, options.segments.stop)
         if not self.playback.has_started:
-            stop, position_s = first + 1, position_s - self._startup_s(first)
+            startup_s = self._startup_s(first)
+            stop, position_s = first + 1, position_s - startup_s
+            if self._keys:
+                self._start_by_s = totals.now_s + startup_s + STARTUP_OVERRUN_S
         coming, left_bytes, backlog_bytes = self._requests.in_flight(first, stop)
         reserved_bytes = np.full(stop - first, backlog_bytes)
         if self._fallback:

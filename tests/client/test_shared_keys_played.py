@@ -152,6 +152,11 @@ def test_an_episodes_rewards_include_the_stills_that_later_steps_bring(keyed_pac
     assert sum(step[1] for step in steps) == pytest.approx(expected, abs=0.01)
 
 
+def test_playback_starts_in_time_if_the_link_slows_down_during_start_up(keyed_package):
+    run = tilecast.stream(keyed_package, bandwidth=f"steps:2M,{'40k,' * 30}every=0.3", **SESSION)
+    assert run.summary.startup_s < 1
+
+
 @on_test_clock
 @pytest.mark.parametrize("protocol", ["http1", "h2"])
 async def test_http_matches_virtual_time(keyed_package, protocol):
