@@ -35,7 +35,7 @@ GARAGE_LADDER = ",".join([*(f"3840x1920:{crf}" for crf in (22, 26, 30, 34, 38)),
 RHINO_TRIAL = RHINO | WHOLE | {"start_s": 35, "duration_s": 16}
 GARAGE_TRIAL = GARAGE | WHOLE | {"start_s": 0, "duration_s": 10}
 B_FRAMES = "pbratio=2.2:bframes=9"
-EXCERPT = RHINO | TILES | {"start_s": 35, "duration_s": 12}
+EXCERPT = RHINO | TILES | {"start_s": 35, "duration_s": 10}
 
 PACKAGES = {
     "rhino-shared": RHINO | TILES,
