@@ -13,8 +13,8 @@ import tilecast
 from common import print_header, print_row
 from tilecast.experiments.report import figures
 from tilecast.experiments.report.comparison import QUALITY, mean_curve
-from tilecast.experiments.report.savings import bd_rate_cell, bd_rates, gain_cell, notes
-from tilecast.experiments.statistics import bd_rate, gain_at_equal_rate, mean_of, paired
+from tilecast.experiments.report.savings import bd_rates
+from tilecast.experiments.statistics import mean_of, paired
 
 EXPERIMENTS = Path(__file__).with_name("experiments")
 RANGE_DB = (36, 43)
@@ -104,10 +104,13 @@ def moving(played):
         print_bd_rates(contenders, "segment", None)
 
 
-def ideas(played):
-    for experiment in ("encoder-ideas", "player-ideas"):
-        for contenders in videos(played(experiment)):
-            print_bd_rates(contenders, "complete")
+def encoder(played):
+    print_bd_rates(by(played("encoder-ideas")), "complete")
+
+
+def player(played):
+    for contenders in videos(played("player-ideas")):
+        print_bd_rates(contenders, "complete")
 
 
 def logs(played):
@@ -129,31 +132,14 @@ def paper(played):
     print_bd_rates(by(played("paper")), "monolithic")
 
 
-def ablation(played):
-    main, variants = by(played("one-second")), by(played("ablation"))
-    ours, monolithic = main["expected"], main["monolithic"]
-    titles = "Against monolithic, %", "expected against it, %", "Best, dB"
-    print_header("Variant", *titles, "expected's worst 5%, dB", "Its worst 1%, dB")
-    gaps = []
-    for name, rows in variants.items():
-        curve = [point.y.value for point in mean_curve(rows, QUALITY) if point.on_line]
-        best_db = f"{max(curve):.1f}" if curve else "n/a; too much waiting"
-        rates = bd_rate(rows, monolithic, RANGE_DB), bd_rate(ours, rows, RANGE_DB)
-        tails = [gain_at_equal_rate(ours, rows, f"ws_psnr_p{n}_db") for n in (5, 1)]
-        print_row(name, *map(bd_rate_cell, rates), best_db, *map(gain_cell, tails))
-        gaps += [*rates, *tails]
-    print_notes(notes({"monolithic": monolithic, "expected": ours} | variants, gaps))
-
-
 def decoders(played):
     for package, table in by(played("decoders"), "package").items():
         print_header(Path(package).name, *table["link"].unique(maintain_order=True))
         for labels, rows in table.group_by("contender", "condition", maintain_order=True):
             means = (each.select(DB, STALL).mean().row(0) for each in by(rows, "link").values())
             print_row(", ".join(labels), *(f"{db:.2f}, {stall_s:.1f}" for db, stall_s in means))
-        for name, rows in by(table.filter(decoders=4)).items():
-            load, memory_mb = rows.select("peak_decoding_load", "peak_picture_mb").max().row(0)
-            print(f"\n{name}, four decoders: peak load {load:.2f}, and {memory_mb:.0f} MB")
+        peaks = table.filter(decoders=4).select("peak_decoding_load", "peak_picture_mb").max()
+        print("\nFour decoders: peak load {:.2f}, and {:.0f} MB".format(*peaks.row(0)))
 
 
 def tuning(played):
@@ -162,7 +148,7 @@ def tuning(played):
 
 
 def main():
-    functions = headline, figure, baseline, moving, ideas, logs, decoders, paper, ablation, tuning
+    functions = headline, figure, baseline, moving, encoder, player, logs, decoders, paper, tuning
     studies = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="+", choices=studies)
