@@ -39,9 +39,13 @@ def long_gop(pictures, stream, recipe, colour):
 
 
 def bd_rate(ours, theirs):
-    """Each is a list of bytes and MSE, from the best quality."""
-    curves = [np.log(each).T[::-1] for each in (ours, theirs)]
+    """Each is a list of bytes and MSE. It is NaN if the curves share no range of quality."""
+    # Two qualities of a still tile can have the same MSE, that of their key frame.
+    cheapest = ({mse: size for size, mse in sorted(each, reverse=True)} for each in (ours, theirs))
+    curves = [np.log(sorted(each.items())).T for each in cheapest]
     low, high = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+    if low >= high:
+        return np.nan
     our_area, their_area = (PchipInterpolator(*each).integrate(low, high) for each in curves)
     return 100 * np.expm1((our_area - their_area) / (high - low))
 
@@ -86,7 +90,7 @@ def main():
             shared.append((total_bytes, rates.mse[GOP, tile, quality].mean()))
         gaps.append(bd_rate(long, shared))
         weights.append(shared[1][0])
-    gaps = np.array(gaps)
+    gaps, weights = np.array([gaps, weights])[:, ~np.isnan(gaps)]
     print_header(
         "Tiles", "Long GOPs win on", "Best, %", "On all, %", "Where they win, % of all bits"
     )

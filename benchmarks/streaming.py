@@ -56,7 +56,7 @@ def headline(played):
             contenders = by(rows)
             print_bd_rates(contenders, SERVICE)
             print_bd_rates({each: contenders[each] for each in (LONG, "expected")}, LONG)
-        shares = (100 * pl.col(each) for each in ("still_share", "fallback_share"))
+        shares = (pl.col(each) * 100 for each in ("still_share", "fallback_share"))
         columns = pl.col("rate_bps") / 1000, DB, *shares, "startup_s", STALL
         print_header(
             "Contender", "Link", "kb/s", "dB", "Still, %", "Fallback, %", "Start-up", "Stall"
