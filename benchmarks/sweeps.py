@@ -70,8 +70,9 @@ def main():
     print_header("Video", "Policy", "Sessions", "Workers", "Time, s", "Real time", "Peak, MB")
     if "speed" in arguments.study:
         for policy in (ILP, EXPECTED):
-            for jobs in (1, 2):
-                report("Rhino", rhino, heads, np.geomspace(700, 4000, 60), policy, jobs)
+            report("Rhino", rhino, heads, np.geomspace(700, 4000, 60), policy, 2)
+        shared = packages / "rhino-shared"
+        report("Rhino, shared keys", shared, heads, np.geomspace(150, 1000, 60), EXPECTED, 2)
     if "sessions" in arguments.study:
         report("Rhino", rhino, heads, np.linspace(700, 4000, 1430), ILP, 2)
     if "length" in arguments.study:
