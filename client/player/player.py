@@ -369,7 +369,7 @@ class Player:
         """The time that the first segment is given: about that of all tiles at the lowest QP."""
         sizes, segment_s = self._tables(first, first + 1)[0][0, :, -1], self.playback.segment_s
         rounds = math.ceil(len(sizes) / self.connections.limit)
-        lowest_s = max(8 * sizes.sum() / self.throughput.rate_bps, rounds * self._link.rtt_s)
+        lowest_s = max(8 * int(sizes.sum()) / self.throughput.rate_bps, rounds * self._link.rtt_s)
         most_s = segment_s
         if self._keys:
             lowest_s, most_s = KEYED_STARTUP_FACTOR * lowest_s, max(segment_s, KEYED_STARTUP_S)

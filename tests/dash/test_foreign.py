@@ -158,8 +158,10 @@ def test_a_manifest_that_states_the_layout_that_is_played_is_read(statement, lev
     assert read(stating(statement, level)).tiling.shape == (1, 2)
 
 
-def test_our_own_manifest_is_read_as_another_tools(small_package):
-    assert read((small_package / "manifest.mpd").read_text()).tiling.shape == (2, 4)
+def test_our_own_manifest_is_read_as_another_tools(package, small_package):
+    assert read((package / "manifest.mpd").read_text()).tiling.shape == (4, 8)
+    with pytest.raises(tilecast.InputError, match="its tiles share key frames"):
+        read((small_package / "manifest.mpd").read_text())
 
 
 def test_units_may_differ_the_finest_spatial_set_is_played_and_trick_modes_are_not():

@@ -136,7 +136,7 @@ def test_only_the_whole_picture_is_main_and_its_projection_is_supplemental(small
         "d:SupplementalProperty[@schemeIdUri='urn:mpeg:mpegI:omaf:2017:pf'][@omaf:projection_type=0]",
     ):
         marked = root.xpath(f"//{descriptor}/../d:Representation/@id", namespaces=prefixes)
-        assert marked == ["whole-q22", "whole-q32", "whole-q42", "fallback"]
+        assert marked == ["whole-q22", "whole-q32", "whole-q42"]  # the fallback shares key frames
 
 
 def test_a_fallback_of_another_shape_is_shown_in_the_shape_of_the_picture(tmp_path):

@@ -31,7 +31,9 @@ def test_each_policy_plays_them_and_the_table_matches_the_pixels(uneven, scene, 
     assert np.abs(gaps_db).max() <= 0.1
 
 
-def test_their_mpd_also_reads_as_another_tools(uneven):
+def test_their_mpd_also_reads_as_another_tools(scene, tmp_path):
+    settings = {"grid": "1,6,7,2", "size": "192x96", "keys": "segment", "duration_s": 0.1}
+    uneven = tilecast.prepare(scene, tmp_path, **TINY | settings)
     manifest = read_foreign((uneven / "manifest.mpd").read_bytes(), "it", "http://a.test/")
     assert manifest.tiling == PackageFolder(uneven).package.manifest.tiling
     assert np.unique_counts([y for _, y, *_ in manifest.tiling.regions])[1].tolist() == [1, 6, 7, 2]

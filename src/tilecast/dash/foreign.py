@@ -17,7 +17,7 @@ from tilecast.dash.addressing import (
     segments_of,
 )
 from tilecast.dash.manifest import MAX_CHOICES, MAX_TILES, Manifest, Representation
-from tilecast.dash.mpd import OMAF, PREFIXES, SRD, Element, parse_xml
+from tilecast.dash.mpd import OMAF, PREFIXES, SHARED_KEYS, SRD, Element, parse_xml
 from tilecast.dash.projection import require_whole_mono_erp
 from tilecast.dash.srd import in_one_unit, placed_sets, tiling_of
 from tilecast.dash.timeline import Timeline
@@ -81,6 +81,8 @@ def _manifest(root: Element, url: str) -> Manifest:
         raise UnplayableError(f"it has {len(periods)} periods, not one")
     if root.find(".//d:ContentProtection", PREFIXES) is not None:
         raise UnplayableError("it is encrypted")
+    if root.find(f".//d:EssentialProperty[@schemeIdUri='{SHARED_KEYS}']", PREFIXES) is not None:
+        raise UnplayableError("its tiles share key frames, which needs the rest of its package")
     sets = periods[0].findall("d:AdaptationSet", PREFIXES)
     _require_any_understood([root])
     _require_any_understood(periods)

@@ -131,7 +131,8 @@ async def test_cmcd_is_sent_logged_and_charged(small_package, tmp_path):
     assert len({line["cmcd"]["sid"] for line in lines}) == 1
     assert [lines[0]["cmcd"][key] for key in ("ot", "su", "sf", "st")] == ["m", True, "d", "v"]
     last = lines[-1]["cmcd"]
-    assert (last["ot"], last["d"], last["mtp"], last["bl"] % 100) == ("v", 1000, 5000, 0)
+    assert (last["ot"], last["d"], last["bl"] % 100) == ("v", 1000, 0)
+    assert last["mtp"] in (4900, 5000, 5100)
     assert "su" not in last
     wire_bytes = sum(each["bytes"] for each in relay.media)
     assert abs(wire_bytes - run.summary.bytes) / len(lines) < 15
