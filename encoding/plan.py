@@ -1,7 +1,7 @@
 """Makes a recipe from a video and a user's settings, and refuses what can't be encoded."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import av
 import av.logging
@@ -111,10 +111,13 @@ def _check_encoder_params(video: Video, recipe: Recipe) -> None:
     stream, level = recipe.planned().fallback, av.logging.get_level()
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
-    trial = encode_independent if stream.key else encode
+    # A stream with shared key frames overrides some parameters that the whole picture takes.
+    trials: list[Callable[..., object]] = [encode]
+    trials += [encode_independent] if stream.key else []
     try:
         with av.logging.Capture() as logs:
-            trial(Pictures.blank(1, *stream.size), stream, recipe, video.colour, 0)
+            for trial in trials:
+                trial(Pictures.blank(1, *stream.size), stream, recipe, video.colour, 0)
         complaints = [text.strip() for _, name, text in logs if name in recipe.encoder.split()]
     except av.FFmpegError:
         complaints = ["the encoder can't start with these"]

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tilecast.dash.package import RECIPE
 from tilecast.dash.writer import writing_package
 from tilecast.encoding.keys import tasks
 from tilecast.encoding.plan import plan
@@ -31,7 +32,7 @@ def prepare(
     chosen, folder = PrepareSettings.checked(**settings), Path(package)
     with opened_video(video, chosen.track) as source:
         recipe = plan(source, Path(video).name, chosen)
-        if not chosen.overwrite and chosen.keys != "shared":
+        if (folder / RECIPE).exists() and not chosen.overwrite and chosen.keys != "shared":
             # A package of format 1 is finished, mended or given maps as it was made.
             older = plan(source, Path(video).name, chosen.model_copy(update={"keys": "segment"}))
             older = older.model_copy(update={"format": 1, "tune": ""}).named()

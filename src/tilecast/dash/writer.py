@@ -32,9 +32,7 @@ from tilecast.stored import PARTIAL, locked, publish, remove, require_own_folder
 class EncodedSegment:
     segment: int
     files: Mapping[str, bytes]  # by path within the package
-    shared: Mapping[
-        str, bytes
-    ]  # those that other segments need too: initialisations and key frames
+    shared: Mapping[str, bytes]  # initialisations and key frames, which other segments need too
 
 
 def not_shared(what: str, path: object, recipe: Recipe) -> RunError:
